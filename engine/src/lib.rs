@@ -1,1 +1,20 @@
+//! The engine: one loop on each pinned worker, and an aggregator on the calling thread behind them.
+//!
+//! Only the drivers touch sockets and clocks during a stage, so the loop is tested on a simulated one.
 
+mod aggregator;
+mod clock;
+mod driver;
+mod fetch;
+mod handshakes;
+pub mod machine;
+mod probe;
+mod route;
+mod run;
+mod sizing;
+mod tls;
+mod wire;
+mod worker;
+
+pub use aggregator::Live;
+pub use run::{Observer, Run};

@@ -1,1 +1,107 @@
+//! The plan of a run. Each option is declared once, and is a flag, a `LOADSTONE_*` variable and a key of a
+//! plan file. Every front end builds a [`Plan`]; [`Plan::check`] turns it into what the engine runs.
 
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod text;
+
+mod class;
+mod endpoint;
+mod file;
+mod length;
+mod nanos;
+mod objective;
+mod options;
+mod overlay;
+mod scenario;
+mod secrets;
+mod stage;
+mod values;
+
+use anyhow::{Context, ensure};
+
+pub use class::Class;
+pub use endpoint::Endpoint;
+pub use length::{Law, Length, MAX_TOKENS};
+pub use nanos::Nanos;
+pub use objective::{Metric, Objective, Statistic};
+pub use options::{Client, Gates, Load, Plan, Replay, Server, Traffic};
+pub use scenario::{Frames, Scenario};
+pub use secrets::Redactor;
+pub use stage::{Phase, Shape, Stage};
+pub use values::{Arrival, DriverChoice, Header, Json, Pause, Rate, Shard, Share};
+
+/// A plan that has passed every check that needs no file and no network.
+#[derive(Clone)]
+pub struct Checked {
+    /// With variables expanded, so it holds secrets.
+    pub plan: Plan,
+    pub endpoints: Vec<Endpoint>,
+    pub proxy: Option<Endpoint>,
+    pub classes: Vec<Class>,
+    pub stages: Vec<Stage>,
+    pub seed: u64,
+    pub shard: Shard,
+    pub redactor: Redactor,
+    /// The plan as a file that replays it, without secrets.
+    pub yaml: String,
+}
+
+impl Plan {
+    /// `fresh_seed` is used if the plan has none.
+    pub fn check(mut self, fresh_seed: u64) -> anyhow::Result<Checked> {
+        let shard = self.client.shard.unwrap_or_default();
+        ensure!(
+            shard.count == 1 || self.client.seed.is_some(),
+            "--shard {shard} needs --seed: shards divide one load, so all of them must be given the same"
+        );
+        let seed = *self.client.seed.get_or_insert(fresh_seed);
+        let yaml = self.to_yaml()?;
+        self.expand_variables(&|name| std::env::var(name).ok())?;
+        self.server.check()?;
+        ensure!(self.client.cores != Some(0), "--cores 0 leaves nothing to send with: give 1 or more, or leave it out");
+        let endpoints =
+            self.server.url.iter().map(|url| url.parse().context("--url")).collect::<Result<Vec<Endpoint>, _>>()?;
+        let proxy: Option<Endpoint> = self.server.proxy.as_deref().map(str::parse).transpose().context("--proxy")?;
+        ensure!(
+            !proxy.as_ref().is_some_and(|proxy| proxy.tls),
+            "--proxy must be an http:// address; it can still carry https"
+        );
+        let classes = class::classes(&self, endpoints[0].api)?;
+        let stages = stage::stages(&self, &classes)?;
+        let redactor = Redactor::new(&self);
+        Ok(Checked { plan: self, endpoints, proxy, classes, stages, seed, shard, redactor, yaml })
+    }
+}
+
+impl Server {
+    fn check(&mut self) -> anyhow::Result<()> {
+        ensure!(!self.url.is_empty(), "--url is missing: give the server's address, as in --url http://localhost:8000");
+        ensure!(
+            self.client_cert.is_some() || self.client_key.is_none(),
+            "--client-key needs --client-cert, the certificate that it belongs to"
+        );
+        ensure!(self.max_reply_mib != Some(0), "--max-reply-mib 0 would fail every reply: give 1 or more");
+        for (flag, limit) in [
+            ("--timeout", self.timeout),
+            ("--connect-timeout", self.connect_timeout),
+            ("--first-token-timeout", self.first_token_timeout),
+            ("--idle-timeout", self.idle_timeout),
+            ("--keep-alive", self.keep_alive),
+        ] {
+            ensure!(limit != Some(Nanos::ZERO), "{flag} 0 would expire at once: give a longer time, or leave it out");
+        }
+        if let Some(path) = &self.api_key_file {
+            ensure!(self.api_key.is_none(), "--api-key and --api-key-file are both given: keep one");
+            self.api_key = Some(file::read(path).context("--api-key-file")?);
+        }
+        // An empty variable is how a manifest says that there is no key.
+        self.api_key = self.api_key.take().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        ensure!(
+            self.api_key.as_deref().is_none_or(|key| http::HeaderValue::from_str(key).is_ok()),
+            "the API key holds a line break or another control character: give the key alone"
+        );
+        Ok(())
+    }
+}

@@ -1,1 +1,30 @@
+//! The result folder. Records, the per-second series and a journal are appended as a run goes; the summary
+//! is computed from those three by the same code during the run and at any time after it.
 
+#![forbid(unsafe_code)]
+
+mod columns;
+mod distribution;
+pub mod folder;
+mod group;
+mod journal;
+mod ledger;
+mod objectives;
+mod record;
+mod sample;
+mod second;
+pub mod summary;
+mod tally;
+mod verdict;
+
+pub use distribution::Distribution;
+pub use journal::{ClassInfo, Entry, RunInfo, StageEnd, StageStart, Stop};
+pub use ledger::Ledger;
+pub use objectives::gaps_meet;
+pub use record::{CountedBy, Millis, Outcome, Record};
+pub use second::Second;
+pub use summary::{Summary, Verdict};
+pub use tally::StageTally;
+
+/// The version of the folder's layout and of `summary.json`.
+pub const FORMAT: u32 = 1;

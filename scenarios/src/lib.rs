@@ -1,1 +1,22 @@
+//! What to send and when. A request is a pure function of the seed, its stage and its index, so the load is
+//! the same on any number of workers or pods. Nothing here touches a socket or a clock.
 
+#![forbid(unsafe_code)]
+
+mod compose;
+mod conversation;
+mod corpus;
+mod lengths;
+mod media;
+mod random;
+mod rows;
+mod schedule;
+mod tokenizer;
+mod vocabulary;
+mod workload;
+
+pub use compose::Composed;
+pub use conversation::{Conversation, Opening};
+pub use schedule::{Arrivals, Roster};
+pub use tokenizer::Tokenizer;
+pub use workload::Workload;

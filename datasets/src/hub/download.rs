@@ -95,11 +95,7 @@ fn file_url(address: &Address, endpoint: &str) -> Result<Url> {
 fn agent(settings: &Settings) -> Agent {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, and is the provider that the workspace builds"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let tls =
         TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots)).unversioned_rustls_crypto_provider(provider);
     let patience = Some(settings.patience);

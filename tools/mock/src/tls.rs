@@ -21,8 +21,7 @@ pub(crate) fn configure(options: &Options) -> anyhow::Result<Option<Arc<ServerCo
     let chain = certificates(chain).with_context(|| format!("cannot use --tls-cert {}", chain.display()))?;
     let key = PrivateKeyDer::from_pem_file(key).with_context(|| format!("cannot use --tls-key {}", key.display()))?;
 
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which a mock can do without")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let verifier = match &options.tls_client_ca {
         Some(path) => {
             let roots = roots(path).with_context(|| format!("cannot use --tls-client-ca {}", path.display()))?;

@@ -15,8 +15,7 @@ fn only_a_client_with_a_trusted_certificate_is_served() {
 
     let mut roots = RootCertStore::empty();
     roots.add(identity.cert.der().clone()).unwrap();
-    #[expect(deprecated, reason = "ring is the provider that the workspace builds")]
-    let config = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
     let private_key = identity.signing_key.serialize_der().try_into().unwrap();
     let known = config.clone().with_client_auth_cert(vec![identity.cert.der().clone()], private_key).unwrap();

@@ -1,0 +1,409 @@
+//! The probe before the load: which addresses answer, which model they serve and which fields they take.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use loadstone_plan::{Checked, Class, Endpoint, Nanos};
+use loadstone_protocol::request::{Settings, frame};
+use loadstone_protocol::{Api, Expected, Failure, FailureKind};
+use loadstone_results::Record;
+use loadstone_scenarios::Workload;
+use rustls::ClientConfig;
+use serde_json::Value;
+
+use crate::fetch::Link;
+use crate::route::Route;
+use crate::sizing::Timings;
+use crate::worker::Limits;
+
+/// A server that accepts the probe sees no more generation requests than this.
+const MOST_ACCEPTED: usize = 2;
+const RETRY_EVERY: Duration = Duration::from_millis(250);
+const LISTING_LIMIT: Nanos = Nanos::millis(10_000);
+const MOST_NAMES_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub struct Findings {
+    pub routes: Vec<Route>,
+    /// For each class: the settings that the server takes, and the tokens that it adds to a prompt.
+    pub classes: Vec<(Settings, Option<u32>)>,
+    pub timings: Timings,
+    pub notes: Vec<String>,
+}
+
+/// Why no load can be sent. The text is free of secrets.
+pub struct Refusal {
+    pub reason: String,
+    /// A server that is still starting would look like this.
+    passing: bool,
+}
+
+/// Probes until the server is ready or `--wait-ready` is over. `say` is told once if there is a wait.
+pub fn probe(
+    checked: &Checked,
+    workload: &Workload,
+    tls: Option<&Arc<ClientConfig>>,
+    say: &mut dyn FnMut(&str),
+) -> Result<Findings, Refusal> {
+    let (began, patience) = (Instant::now(), checked.plan.server.wait_ready);
+    for attempt in 0.. {
+        let limits = Limits::of(&checked.plan.server);
+        let prober = Prober {
+            checked,
+            workload,
+            limits,
+            findings: Findings::default(),
+            served: None,
+            sent: attempt * 100,
+            accepted: 0,
+        };
+        match (prober.run(tls), patience) {
+            (Err(refusal), Some(patience)) if refusal.passing && began.elapsed() < patience.into() => {
+                if attempt == 0 {
+                    say(&format!("Waiting up to {patience} for the server. {}", refusal.reason));
+                }
+                std::thread::sleep(RETRY_EVERY);
+            }
+            (Err(refusal), Some(patience)) if refusal.passing => {
+                return Err(Refusal {
+                    reason: format!("The server was not ready within {patience}. {}", refusal.reason),
+                    ..refusal
+                });
+            }
+            (outcome, _) => return outcome,
+        }
+    }
+    unreachable!("the attempts never run out")
+}
+
+struct Prober<'a> {
+    checked: &'a Checked,
+    workload: &'a Workload,
+    limits: Limits,
+    findings: Findings,
+    /// The names that the first server lists, once asked.
+    served: Option<Result<Vec<String>, Failure>>,
+    sent: u64,
+    accepted: usize,
+}
+
+/// A change to a request that a strict server may need.
+#[derive(Clone, Copy, PartialEq)]
+enum Concession {
+    IgnoreEos,
+    LengthField,
+    StreamOptions,
+}
+
+impl Concession {
+    const ALL: [Concession; 3] = [Concession::IgnoreEos, Concession::LengthField, Concession::StreamOptions];
+
+    /// The field that goes, if the request has it and the user did not ask for it.
+    fn field(self, settings: &Settings) -> Option<&'static str> {
+        let (field, present) = match self {
+            Concession::IgnoreEos => ("ignore_eos", settings.fields().contains_key("ignore_eos")),
+            Concession::StreamOptions => ("stream_options", settings.fields().contains_key("stream_options")),
+            Concession::LengthField => {
+                ("max_tokens", settings.length_field.is_none() && matches!(settings.api, Api::Chat | Api::Completions))
+            }
+        };
+        (present && !settings.extra.contains_key(field)).then_some(field)
+    }
+
+    fn made(self, mut settings: Settings) -> Settings {
+        match self {
+            Concession::IgnoreEos => settings.ignore_eos = false,
+            Concession::LengthField => settings.length_field = Some("max_completion_tokens".into()),
+            Concession::StreamOptions => settings.include_usage = false,
+        }
+        settings
+    }
+
+    fn note(self) -> &'static str {
+        match self {
+            Concession::IgnoreEos => {
+                "The server refuses ignore_eos, so it is left out and replies may be shorter than asked."
+            }
+            Concession::LengthField => "The server refuses max_tokens, so max_completion_tokens is sent instead.",
+            Concession::StreamOptions => {
+                "The server refuses stream_options, so it is left out and streams may come without usage."
+            }
+        }
+    }
+}
+
+/// What one class's probe showed.
+#[derive(Clone)]
+struct Probed {
+    class: u16,
+    concessions: Vec<Concession>,
+    overhead: Option<u32>,
+}
+
+impl Prober<'_> {
+    fn run(mut self, tls: Option<&Arc<ClientConfig>>) -> Result<Findings, Refusal> {
+        let mut firsts = Vec::new();
+        for endpoint in &self.checked.endpoints {
+            let routes = self.reachable(endpoint, tls).map_err(|failure| self.refusal(endpoint, &failure, None))?;
+            firsts.push(routes[0].clone());
+            self.findings.routes.extend(routes);
+        }
+        let mut probed: Vec<Probed> = Vec::new();
+        for (index, class) in (0..).zip(self.workload.classes()) {
+            let model = if class.settings.model.is_empty() {
+                self.first_model(&firsts[0], class)?
+            } else {
+                class.settings.model.clone()
+            };
+            let settings = Settings { model, ..class.settings.clone() };
+            let twin = probed.iter().find(|twin| is_alike(self.workload.class(twin.class), class)).cloned();
+            let known = |(earlier, _): &(Settings, _)| earlier.model == settings.model;
+            let doubtful = twin.is_none()
+                || !(self.findings.classes.iter().any(known) || self.lists(&firsts[0], class, &settings.model));
+            let mut outcome = twin.unwrap_or(Probed { class: index, concessions: Vec::new(), overhead: None });
+            if doubtful && self.accepted < MOST_ACCEPTED && !self.checked.plan.server.no_probe {
+                outcome = self.negotiate(&firsts[0], index, &settings, outcome.concessions)?;
+                probed.push(outcome.clone());
+            }
+            self.findings.classes.push((conceded(&settings, &outcome.concessions), outcome.overhead));
+        }
+        for route in firsts.iter().skip(1).filter(|_| !self.checked.plan.server.no_probe) {
+            self.served = None;
+            let (settings, overhead) = self.findings.classes[0].clone();
+            let Probed { concessions, .. } = self.negotiate(route, 0, &settings, Vec::new())?;
+            self.findings.classes[0] = (conceded(&settings, &concessions), overhead);
+        }
+        Ok(self.findings)
+    }
+
+    /// The endpoint's addresses that take a connection, of one family, since both lead to the same servers.
+    fn reachable(&mut self, endpoint: &Endpoint, tls: Option<&Arc<ClientConfig>>) -> Result<Vec<Route>, Failure> {
+        let (mut routes, mut failures): (Vec<Route>, Vec<(Route, Failure)>) = (Vec::new(), Vec::new());
+        for route in Route::resolve(self.checked, endpoint, tls)? {
+            if routes.first().is_some_and(|first| first.address.is_ipv4() != route.address.is_ipv4()) {
+                continue;
+            }
+            let began = Instant::now();
+            match Link::connect(&route, self.limits.connect) {
+                Ok(_) => {
+                    self.findings.timings.connect = self.findings.timings.connect.max(began.elapsed().into());
+                    routes.push(route);
+                }
+                Err(failure) => failures.push((route, failure)),
+            }
+        }
+        let Some(family) = routes.first().map(|route| route.address.is_ipv4()) else {
+            return Err(failures.swap_remove(0).1);
+        };
+        for (route, failure) in failures.iter().filter(|(route, _)| route.address.is_ipv4() == family) {
+            self.note(format!("The address {} of {endpoint} gets no load: {failure}.", route.address));
+        }
+        Ok(routes)
+    }
+
+    fn served(&mut self, route: &Route, class: &Class) -> &Result<Vec<String>, Failure> {
+        self.served.get_or_insert_with(|| {
+            let limit = LISTING_LIMIT.min(self.limits.total);
+            let (status, body) =
+                Link::connect(route, self.limits.connect)?.get(&route.head("GET", "/models", class), limit)?;
+            if !(200..300).contains(&status) {
+                return Err(Failure {
+                    kind: FailureKind::Http,
+                    status: Some(status),
+                    message: String::from_utf8_lossy(&body).into_owned(),
+                });
+            }
+            let listing: Value = serde_json::from_slice(&body).unwrap_or_default();
+            Ok(listing["data"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|model| Some(model["id"].as_str()?.to_owned()))
+                .collect())
+        })
+    }
+
+    fn lists(&mut self, route: &Route, class: &Class, model: &str) -> bool {
+        self.served(route, class).as_ref().is_ok_and(|names| names.iter().any(|name| name == model))
+    }
+
+    fn first_model(&mut self, route: &Route, class: &Class) -> Result<String, Refusal> {
+        let endpoint = &route.endpoint;
+        match self.served(route, class).clone() {
+            Ok(names) if !names.is_empty() => {
+                if names.len() > 1 {
+                    self.note(format!(
+                        "No --model was given, so the first of those served is used: {}.",
+                        self.shown(&names)
+                    ));
+                }
+                Ok(names[0].clone())
+            }
+            Ok(_) => Err(Refusal { reason: format!("{endpoint} lists no model: give --model."), passing: true }),
+            Err(failure) => {
+                let Refusal { reason, passing } = self.refusal(endpoint, &failure, None);
+                Err(Refusal {
+                    reason: format!("{reason} That was asking for its models; --model saves the need."),
+                    passing,
+                })
+            }
+        }
+    }
+
+    /// Sends a class's probe, giving up fields that the server refuses.
+    fn negotiate(
+        &mut self,
+        route: &Route,
+        index: u16,
+        wanted: &Settings,
+        mut made: Vec<Concession>,
+    ) -> Result<Probed, Refusal> {
+        let class = self.workload.class(index);
+        let (mut guesses, mut first_failure, mut retried): (Option<Vec<Vec<Concession>>>, _, _) = (None, None, false);
+        loop {
+            let settings = conceded(wanted, &made);
+            let failure = match self.send(route, index, &settings) {
+                Ok(overhead) => {
+                    made.iter().for_each(|concession| self.note(concession.note().to_owned()));
+                    return Ok(Probed { class: index, concessions: made, overhead });
+                }
+                Err(failure) => failure,
+            };
+            let open: Vec<Concession> =
+                Concession::ALL.into_iter().filter(|next| next.field(&settings).is_some()).collect();
+            let named =
+                open.iter().filter(|next| next.field(&settings).is_some_and(|field| failure.message.contains(field)));
+            // A validator may echo the whole request, in which case the names in its message say nothing.
+            let named: Vec<Concession> = named.copied().collect();
+            let invalid = matches!(failure.status, Some(400 | 422));
+            let transient =
+                matches!(failure.status, Some(408 | 429 | 500..)) || failure.kind == FailureKind::ConnectionClosed;
+            let about_model = failure.message.contains(&settings.model) && !self.lists(route, class, &settings.model);
+            first_failure.get_or_insert(failure);
+            if let (true, [concession], None) = (invalid, &named[..], &guesses) {
+                made.push(*concession);
+                first_failure = None;
+                continue;
+            }
+            if invalid && !about_model {
+                // Each alone, so that no more is given up than must be, and then all together.
+                let tries = open.iter().map(|one| vec![*one]).chain((open.len() > 1).then(|| open.clone()));
+                let guesses =
+                    guesses.get_or_insert_with(|| tries.map(|extra| [made.clone(), extra].concat()).rev().collect());
+                if let Some(guess) = guesses.pop() {
+                    made = guess;
+                    continue;
+                }
+            }
+            if transient && !std::mem::replace(&mut retried, true) {
+                continue;
+            }
+            let names = first_failure
+                .as_ref()
+                .and_then(|failure| failure.status)
+                .and_then(|_| self.served(route, class).clone().ok());
+            let others = names.filter(|names| !names.is_empty() && !names.contains(&settings.model));
+            let failure = first_failure.unwrap_or_else(|| Failure::new(FailureKind::Http, ""));
+            return Err(self.refusal(
+                &route.endpoint,
+                &failure,
+                others.as_deref().map(|names| (&*settings.model, names)),
+            ));
+        }
+    }
+
+    /// One generation request. Returns the tokens that the server added to the prompt, if it said.
+    fn send(&mut self, route: &Route, index: u16, settings: &Settings) -> Result<Option<u32>, Failure> {
+        let (class, mut body, mut request) = (self.workload.class(index), Vec::new(), Vec::new());
+        let composed = self.workload.compose_probe(index, settings, self.sent, &mut body);
+        self.sent += 1;
+        frame(&route.head("POST", settings.api.route(), class), &body, &mut request);
+        let expected = Expected { api: settings.api, inputs: composed.inputs, max_body_bytes: self.limits.reply_bytes };
+        let (link, began) = (Link::connect(route, self.limits.connect)?, Instant::now());
+        let outcome =
+            link.generate(request, expected, self.limits.total.min(self.limits.first_token + self.limits.idle));
+        self.findings.timings.reply = began.elapsed().into();
+        let counted = match outcome {
+            Ok(reply) => reply.usage.input,
+            // The server took the request. What it makes of the load's is for the stages to count.
+            Err(Failure {
+                kind:
+                    kind @ (FailureKind::StreamError
+                    | FailureKind::EmptyReply
+                    | FailureKind::Truncated
+                    | FailureKind::MalformedReply
+                    | FailureKind::ReplyTooLarge),
+                message,
+                ..
+            }) => {
+                self.note(format!(
+                    "The reply to the probe was faulty ({}): {}",
+                    Record::error_name(kind, None),
+                    self.checked.redactor.quote(&message)
+                ));
+                None
+            }
+            Err(failure) => return Err(failure),
+        };
+        self.accepted += 1;
+        if self.workload.tokenizer().is_none() && class.dataset.is_none() {
+            let check = counted.map_or("the server gave no count to check that by".into(), |counted| {
+                let template = if settings.api.has_messages() { ", its chat template included" } else { "" };
+                format!("the server counted {counted} in the probe's {} words{template}", composed.prompt_tokens)
+            });
+            self.note(format!("Without --tokenizer a common word stands for a token; {check}."));
+        }
+        Ok(counted.map(|counted| counted.saturating_sub(composed.prompt_tokens) / composed.inputs.max(1)))
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.findings.notes.contains(&note) {
+            self.findings.notes.push(note);
+        }
+    }
+
+    fn shown(&self, names: &[String]) -> String {
+        let quoted: Vec<String> =
+            names.iter().take(MOST_NAMES_SHOWN).map(|name| self.checked.redactor.quote(name)).collect();
+        quoted.join(", ") + if names.len() > MOST_NAMES_SHOWN { ", …" } else { "" }
+    }
+
+    /// `unlisted` is our model's name and the server's own, where ours is not among them.
+    fn refusal(&self, endpoint: &Endpoint, failure: &Failure, unlisted: Option<(&str, &[String])>) -> Refusal {
+        let advice = match (unlisted, failure.kind, failure.status) {
+            (_, _, Some(401 | 403)) => " Check --api-key.".into(),
+            (Some((model, names)), ..) => {
+                format!(" It does not list `{model}`; it serves: {}. Give one as --model.", self.shown(names))
+            }
+            (_, _, Some(404 | 405)) => " Check --url and --api.".into(),
+            (_, _, Some(300..=399)) => " Redirects are not followed: give the final address as --url.".into(),
+            (_, FailureKind::Tls, _) => {
+                " Check the scheme of --url, --ca-file and --client-cert; --insecure skips the checks.".into()
+            }
+            (_, FailureKind::Connect, _) if self.checked.plan.server.wait_ready.is_none() => {
+                " Check --url, or give --wait-ready.".into()
+            }
+            _ => String::new(),
+        };
+        let (kind, words) =
+            (Record::error_name(failure.kind, failure.status), self.checked.redactor.quote(&failure.message));
+        let lasting = unlisted.is_some()
+            || matches!(failure.status, Some(300..=403 | 405 | 422))
+            || failure.message.contains("certificate");
+        Refusal {
+            reason: format!("The probe of {endpoint} failed with {kind}: {}.{advice}", words.trim_end_matches('.')),
+            passing: !lasting,
+        }
+    }
+}
+
+fn conceded(settings: &Settings, concessions: &[Concession]) -> Settings {
+    let possible = concessions.iter().filter(|concession| concession.field(settings).is_some());
+    possible.fold(settings.clone(), |settings, concession| concession.made(settings))
+}
+
+/// Whether what the probe showed of one class holds for the other.
+fn is_alike(a: &Class, b: &Class) -> bool {
+    let key = |class: &Class| (class.api(), class.settings.tools.clone(), class.images, class.video, class.audio);
+    key(a) == key(b)
+}

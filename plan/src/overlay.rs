@@ -1,0 +1,56 @@
+//! Lays one set of options over another: flags over a file, and a class or stage over the top of its plan.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{Load, Plan};
+
+/// Setting an option on the left drops those on the right from underneath it, as they cannot stand together.
+const DISPLACES: [(&str, &[&str]); 10] = [
+    ("rate", &["concurrency", "stagger", "stages", "trace", "speed"]),
+    ("concurrency", &["rate", "arrival", "ramp_to", "burst", "max_in_flight", "stages", "trace", "speed"]),
+    ("trace", &["rate", "arrival", "ramp_to", "burst", "concurrency", "stagger", "stages", "scenario", "dataset"]),
+    ("scenario", &["dataset", "input_tokens", "output_tokens"]),
+    ("dataset", &["scenario", "input_tokens", "corpus"]),
+    ("input_tokens", &["dataset"]),
+    ("prefix_tokens", &["prefix_ratio"]),
+    ("prefix_ratio", &["prefix_tokens"]),
+    ("api_key", &["api_key_file"]),
+    ("api_key_file", &["api_key"]),
+];
+
+/// The options that are set.
+pub(crate) fn set_options(options: &impl Serialize) -> Map<String, Value> {
+    let Ok(Value::Object(mut map)) = serde_json::to_value(options) else { return Map::new() };
+    map.retain(|_, value| match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+        _ => true,
+    });
+    map
+}
+
+pub(crate) fn overlay<T: Serialize + DeserializeOwned>(under: &T, over: &T) -> anyhow::Result<T> {
+    let (mut merged, over) = (set_options(under), set_options(over));
+    for (_, displaced) in DISPLACES.iter().filter(|(key, _)| over.contains_key(*key)) {
+        merged.retain(|key, _| !displaced.contains(&key.as_str()));
+    }
+    for (key, value) in over {
+        match (key.as_str(), merged.get_mut(&key), value) {
+            ("headers" | "extra_body", Some(Value::Object(fields)), Value::Object(added)) => fields.extend(added),
+            (_, _, value) => drop(merged.insert(key, value)),
+        }
+    }
+    Ok(serde_json::from_value(merged.into())?)
+}
+
+impl Plan {
+    /// This plan with `flags` in force. They reach into each stage, while a class keeps what sets it apart.
+    pub fn overridden_by(&self, flags: &Plan) -> anyhow::Result<Plan> {
+        let mut plan = overlay(self, flags)?;
+        plan.stages = plan.stages.iter().map(|stage| overlay(stage, &flags.load)).collect::<Result<Vec<Load>, _>>()?;
+        Ok(plan)
+    }
+}

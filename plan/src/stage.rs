@@ -1,0 +1,168 @@
+//! Turns load options into stages: checked, one load each.
+
+use std::fmt;
+
+use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::overlay::{overlay, set_options};
+use crate::{Arrival, Class, Load, Nanos, Plan, Rate};
+
+const DEFAULT_DURATION: Nanos = Nanos::millis(30_000);
+const MAX_USERS: u32 = 10_000_000;
+const MAX_STAGES: usize = 10_000;
+
+/// What decides when a request is due.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Shape {
+    Rate { rate: f64, ramp_to: Option<f64>, arrival: Arrival, burst: u32 },
+    AllAtOnce,
+    Concurrency { users: u32, stagger: Nanos },
+    Trace { speed: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    #[serde(flatten)]
+    pub shape: Shape,
+    /// The first limit reached ends the sending. With neither, the dataset or trace does.
+    pub duration: Option<Nanos>,
+    pub requests: Option<u64>,
+    pub warmup: Nanos,
+    pub cooldown: Nanos,
+    pub max_in_flight: Option<u32>,
+    pub drain: Option<Nanos>,
+}
+
+/// The parts of a stage. Only the middle one is counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Phase {
+    Warmup,
+    #[default]
+    Measured,
+    Cooldown,
+}
+
+impl Stage {
+    /// A stage with no limit yet, and nothing around it.
+    pub fn of(shape: Shape) -> Stage {
+        Stage {
+            shape,
+            duration: None,
+            requests: None,
+            warmup: Nanos::ZERO,
+            cooldown: Nanos::ZERO,
+            max_in_flight: None,
+            drain: None,
+        }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let short = |rate: f64| (rate * 1000.0).round() / 1000.0;
+        match *self {
+            Shape::Rate { rate, ramp_to: None, .. } => write!(formatter, "{}/s", short(rate)),
+            Shape::Rate { rate, ramp_to: Some(end), .. } => write!(formatter, "{} to {}/s", short(rate), short(end)),
+            Shape::AllAtOnce => formatter.write_str("all at once"),
+            Shape::Concurrency { users: 1, .. } => formatter.write_str("1 user"),
+            Shape::Concurrency { users, .. } => write!(formatter, "{users} users"),
+            Shape::Trace { speed } => write!(formatter, "trace at {speed}x"),
+        }
+    }
+}
+
+pub(crate) fn stages(plan: &Plan, classes: &[Class]) -> anyhow::Result<Vec<Stage>> {
+    let replay = &plan.replay;
+    if let Some(option) = set_options(replay).keys().next().filter(|_| replay.trace.is_none()) {
+        bail!("--{} needs --trace", option.replace('_', "-"));
+    }
+    let speed = replay.trace.as_ref().map(|_| replay.speed.unwrap_or(1.0));
+    ensure!(
+        speed.is_none_or(|speed| (1e-3..=1e9).contains(&speed)),
+        "--speed {} is not 0.001 or more",
+        speed.unwrap_or(0.0)
+    );
+    ensure!(replay.trace_block_tokens != Some(0), "--trace-block-tokens must be 1 or more");
+    ensure!(replay.trace_time_unit != Some(Nanos::ZERO), "--trace-time-unit must be above 0, as in 1ms");
+    let ends_itself = speed.is_some() || classes.iter().all(|class| class.dataset.is_some());
+    let mut stages = if plan.stages.is_empty() { expand(&plan.load, speed, ends_itself)? } else { Vec::new() };
+    for (index, own) in plan.stages.iter().enumerate() {
+        let load = overlay(&plan.load, own)?;
+        stages.extend(expand(&load, speed, ends_itself).with_context(|| format!("item {} of `stages`", index + 1))?);
+    }
+    ensure!(stages.len() <= MAX_STAGES, "a run can have at most {MAX_STAGES} stages");
+    Ok(stages)
+}
+
+/// One stage for each rate or level in `load`.
+fn expand(load: &Load, speed: Option<f64>, ends_itself: bool) -> anyhow::Result<Vec<Stage>> {
+    let (open, closed) = (!load.rate.is_empty(), !load.concurrency.is_empty());
+    for (flag, given, fits, needed) in [
+        ("--arrival", load.arrival.is_some(), open, "--rate"),
+        ("--ramp-to", load.ramp_to.is_some(), open && load.duration.is_some(), "--rate and --duration"),
+        ("--burst", load.burst.is_some(), open, "--rate"),
+        ("--stagger", load.stagger.is_some(), closed, "--concurrency"),
+        ("--max-in-flight", load.max_in_flight.is_some(), !closed, "--rate or --trace"),
+        ("--cooldown", load.cooldown.is_some(), speed.is_none(), "--rate or --concurrency"),
+    ] {
+        ensure!(!given || fits, "{flag} needs {needed}");
+    }
+    for (flag, is_zero) in [
+        ("--duration", load.duration == Some(Nanos::ZERO)),
+        ("--requests", load.requests == Some(0)),
+        ("--burst", load.burst == Some(0)),
+        ("--max-in-flight", load.max_in_flight == Some(0)),
+        ("--concurrency", load.concurrency.contains(&0)),
+    ] {
+        ensure!(!is_zero, "{flag} 0 would send nothing: give more than 0");
+    }
+    if let Some(users) = load.concurrency.iter().find(|users| **users > MAX_USERS) {
+        bail!("--concurrency {users} is over the limit of {MAX_USERS}");
+    }
+    let shapes: Vec<Shape> = match (open, closed, speed) {
+        (true, false, None) => {
+            load.rate.iter().map(|rate| open_shape(load, *rate, ends_itself)).collect::<Result<_, _>>()?
+        }
+        (false, true, None) => {
+            let stagger = load.stagger.unwrap_or_default();
+            load.concurrency.iter().map(|users| Shape::Concurrency { users: *users, stagger }).collect()
+        }
+        (false, false, Some(speed)) => vec![Shape::Trace { speed }],
+        (false, false, None) => bail!("no load is set: give --rate (requests per second) or --concurrency (users)"),
+        (true, true, _) => bail!("--rate and --concurrency are both given: keep one; --max-in-flight caps a rate"),
+        _ => bail!("--trace has its own times: leave out --rate and --concurrency, and use --speed"),
+    };
+    let unlimited = load.requests.is_none() && !ends_itself;
+    let stage = |shape| Stage {
+        shape,
+        duration: load.duration.or(unlimited.then_some(DEFAULT_DURATION)),
+        requests: load.requests,
+        warmup: load.warmup.unwrap_or_default(),
+        cooldown: load.cooldown.unwrap_or_default(),
+        max_in_flight: load.max_in_flight,
+        drain: load.drain,
+    };
+    Ok(shapes.into_iter().map(stage).collect())
+}
+
+fn open_shape(load: &Load, Rate(rate): Rate, ends_itself: bool) -> anyhow::Result<Shape> {
+    let ramp_to = load.ramp_to.map(|Rate(end)| end);
+    ensure!(ramp_to.is_none_or(|end| (rate + end).is_finite()), "a ramp cannot begin or end at inf");
+    if rate.is_finite() {
+        return Ok(Shape::Rate {
+            rate,
+            ramp_to,
+            arrival: load.arrival.unwrap_or_default(),
+            burst: load.burst.unwrap_or(1),
+        });
+    }
+    ensure!(load.requests.is_some() || ends_itself, "--rate inf needs --requests, the number to send at once");
+    ensure!(
+        load.warmup.is_none() && load.cooldown.is_none(),
+        "--rate inf has no rate to keep up in a --warmup or --cooldown"
+    );
+    Ok(Shape::AllAtOnce)
+}

@@ -1,0 +1,94 @@
+//! What a reply has said so far, whichever API it came by.
+
+use strum::{IntoStaticStr, VariantArray};
+
+/// Why generation ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Finish {
+    Length,
+    Stop,
+    ToolCalls,
+    ContentFilter,
+    Other,
+}
+
+impl Finish {
+    pub(crate) fn from_reason(reason: &str) -> Finish {
+        match reason {
+            "length" | "max_tokens" | "max_output_tokens" => Finish::Length,
+            "stop" | "end_turn" | "eos_token" | "stop_sequence" => Finish::Stop,
+            "tool_calls" | "function_call" | "tool_use" => Finish::ToolCalls,
+            "content_filter" | "refusal" => Finish::ContentFilter,
+            _ => Finish::Other,
+        }
+    }
+}
+
+/// The server's own counts. `None` is unknown, which is not zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The whole prompt, its cached part included.
+    pub input: Option<u32>,
+    pub output: Option<u32>,
+    pub cached: Option<u32>,
+}
+
+/// Which part of the output a piece of text belongs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Channel {
+    #[default]
+    Answer,
+    Reasoning,
+    ToolCall,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reply {
+    /// Events that carried output. None in a reply that came as one JSON document.
+    pub chunks: u32,
+    /// The answer, still JSON-escaped, so that it can go straight into the next turn's request.
+    pub answer: Vec<u8>,
+    /// Reasoning and tool calls, still JSON-escaped.
+    pub other_output: Vec<u8>,
+    /// Output other than reasoning has begun.
+    pub answering: bool,
+    pub usage: Usage,
+    pub finish: Option<Finish>,
+    /// The API's terminal event has arrived.
+    pub terminated: bool,
+}
+
+impl Reply {
+    #[inline]
+    pub(crate) fn append(&mut self, channel: Channel, escaped: &[u8]) {
+        let text = if channel == Channel::Answer { &mut self.answer } else { &mut self.other_output };
+        text.extend_from_slice(escaped);
+        self.answering |= channel != Channel::Reasoning;
+    }
+
+    pub(crate) fn has_output(&self) -> bool {
+        self.chunks > 0 || !self.answer.is_empty() || !self.other_output.is_empty()
+    }
+
+    /// Makes room for the next reply, keeping buffers of ordinary size.
+    pub(crate) fn reset(&mut self) {
+        let recycled = |text: &mut Vec<u8>| {
+            text.clear();
+            text.shrink_to(4096);
+            std::mem::take(text)
+        };
+        *self = Reply {
+            answer: recycled(&mut self.answer),
+            other_output: recycled(&mut self.other_output),
+            ..Reply::default()
+        };
+    }
+
+    /// Turns text as this type holds it into plain text.
+    pub fn unescape(escaped: &[u8]) -> String {
+        let literal = [b"\"", escaped, b"\""].concat();
+        // Half a surrogate pair is valid JSON but not text, so such a reply stays as it was sent.
+        serde_json::from_slice(&literal).unwrap_or_else(|_| String::from_utf8_lossy(escaped).into_owned())
+    }
+}

@@ -1,0 +1,40 @@
+//! The files of a result folder.
+
+mod reader;
+mod writer;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Context;
+
+pub use reader::{Folder, json_lines};
+pub use writer::{Recorder, check_vacant};
+
+pub const SUMMARY: &str = "summary.json";
+pub const PLAN: &str = "plan.yaml";
+/// An Arrow IPC stream, which is readable up to wherever it was cut.
+pub const RECORDS: &str = "requests.arrows";
+pub const SERIES: &str = "series.jsonl";
+pub const JOURNAL: &str = "journal.jsonl";
+pub const REPLIES: &str = "replies.jsonl";
+pub const TOKEN_TIMES: &str = "token-times.jsonl";
+
+/// Writes a file so that a failure leaves the old one, or none, and never half of one.
+pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let draft = path.with_added_extension("part");
+    let written = std::fs::File::create(&draft).map_err(anyhow::Error::from).and_then(|file| {
+        let mut file = std::io::BufWriter::new(file);
+        write(&mut file)?;
+        file.flush()?;
+        Ok(std::fs::rename(&draft, path)?)
+    });
+    if written.is_err() {
+        std::fs::remove_file(&draft).ok();
+    }
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_summary(folder: &Path, summary: &crate::Summary) -> anyhow::Result<()> {
+    replace(&folder.join(SUMMARY), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(summary)?)?))
+}

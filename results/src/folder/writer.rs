@@ -1,0 +1,152 @@
+//! Appends to a result folder as a run goes, and keeps the ledger in step with it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use arrow_ipc::MetadataVersion;
+use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
+use serde::Serialize;
+
+use super::{JOURNAL, PLAN, RECORDS, REPLIES, SERIES, SUMMARY, TOKEN_TIMES};
+use crate::columns::to_batch;
+use crate::{Entry, Ledger, Record, RunInfo, Second, Summary};
+
+/// Small enough to encode and write in a tenth of a millisecond, large enough to hide a batch's own header.
+const BATCH_ROWS: usize = 512;
+
+/// Makes sure that a result can be written to `folder` and that it would overwrite none. Leaves nothing behind.
+pub fn check_vacant(folder: &Path) -> anyhow::Result<()> {
+    let shown = folder.display();
+    if let Some(name) =
+        [SUMMARY, JOURNAL, RECORDS, SERIES, REPLIES, TOKEN_TIMES, PLAN].iter().find(|name| folder.join(name).exists())
+    {
+        bail!("--out {shown} already holds a result ({name}), which is never overwritten: name another folder");
+    }
+    let absolute = std::path::absolute(folder).with_context(|| format!("--out '{shown}'"))?;
+    let existing = absolute.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&absolute);
+    tempfile::tempfile_in(existing).map(drop).map_err(|error| {
+        anyhow!("--out {shown} cannot be written ({}): name a folder that this user may write to", error.kind())
+    })
+}
+
+/// A failure to write does not interrupt the caller: the ledger goes on, and [`Recorder::failure`] tells.
+pub struct Recorder {
+    folder: PathBuf,
+    ledger: Ledger,
+    encoder: StreamWriter<Vec<u8>>,
+    unwritten: Vec<Record>,
+    /// The open files, each with the bytes that it is still owed.
+    files: BTreeMap<&'static str, (File, Vec<u8>)>,
+    failure: Option<anyhow::Error>,
+}
+
+impl Recorder {
+    /// `side_files` are opened now, as a run may leave no descriptor for them later.
+    pub fn create(folder: &Path, run: RunInfo, plan: &str, side_files: &[&'static str]) -> anyhow::Result<Recorder> {
+        let create = |name| {
+            File::create_new(folder.join(name)).with_context(|| format!("cannot create {name} in {}", folder.display()))
+        };
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let names = [JOURNAL, RECORDS, SERIES, PLAN].into_iter().chain(side_files.iter().copied());
+        let files = names.map(|name| Ok((name, (create(name)?, Vec::new())))).collect::<anyhow::Result<_>>()?;
+        let options = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)?;
+        let encoder = StreamWriter::try_new_with_options(Vec::new(), &to_batch(&[])?.schema(), options)?;
+        let mut recorder = Recorder {
+            folder: folder.to_owned(),
+            ledger: Ledger::default(),
+            encoder,
+            unwritten: Vec::new(),
+            files,
+            failure: None,
+        };
+        recorder.owed(PLAN).extend_from_slice(plan.as_bytes());
+        recorder.log(Entry::Run(Box::new(run)));
+        recorder.failure.take().map_or(Ok(recorder), Err)
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn failure(&self) -> Option<&anyhow::Error> {
+        self.failure.as_ref()
+    }
+
+    /// Everything before the entry reaches the disk before it does.
+    pub fn log(&mut self, entry: Entry) {
+        self.flush();
+        self.ledger.apply(&entry);
+        self.add_line(JOURNAL, &entry);
+        self.write(JOURNAL);
+    }
+
+    pub fn add_records(&mut self, records: &[Record]) {
+        self.ledger.add_records(records);
+        self.unwritten.extend_from_slice(records);
+        if self.unwritten.len() >= BATCH_ROWS {
+            self.flush();
+        }
+    }
+
+    pub fn add_second(&mut self, second: &Second) {
+        self.ledger.add_second(second);
+        self.add_line(SERIES, second);
+    }
+
+    /// Adds a line to one of the JSON Lines files that the recorder was created with.
+    pub fn add_line(&mut self, name: &'static str, line: &impl Serialize) {
+        let owed = self.owed(name);
+        let encoded = serde_json::to_writer(&mut *owed, line);
+        owed.push(b'\n');
+        self.note(name, encoded.map_err(Into::into));
+    }
+
+    /// Hands all that is held to the kernel, where it survives this process.
+    pub fn flush(&mut self) {
+        if !self.unwritten.is_empty() {
+            let encoded = to_batch(&self.unwritten).and_then(|batch| Ok(self.encoder.write(&batch)?));
+            self.unwritten.clear();
+            self.note(RECORDS, encoded);
+        }
+        if let Some((_, owed)) = self.files.get_mut(RECORDS) {
+            std::mem::swap(owed, self.encoder.get_mut());
+        }
+        for name in [PLAN, RECORDS, SERIES, REPLIES, TOKEN_TIMES] {
+            self.write(name);
+        }
+    }
+
+    /// Ends the run and writes its summary. The summary is whole even if the writing failed.
+    pub fn finish(mut self, cut_short: Option<String>) -> (Summary, Option<anyhow::Error>) {
+        self.flush();
+        let ended = self.encoder.finish();
+        self.note(RECORDS, ended.map_err(Into::into));
+        let failed = self.failure.as_ref().map(|failure| format!("The run was ended early: {failure:#}."));
+        self.log(Entry::Ended { cut_short: cut_short.or(failed) });
+        let summary = self.ledger.into_summary();
+        let written = super::write_summary(&self.folder, &summary);
+        (summary, self.failure.or(written.err()))
+    }
+
+    fn owed(&mut self, name: &'static str) -> &mut Vec<u8> {
+        &mut self.files.get_mut(name).expect("only files that were created are added to").1
+    }
+
+    fn write(&mut self, name: &'static str) {
+        let Some((file, owed)) = self.files.get_mut(name).filter(|(_, owed)| !owed.is_empty()) else { return };
+        // After a failure the files stay as they are: bytes beyond a gap could not be read.
+        let written = if self.failure.is_none() { file.write_all(owed) } else { Ok(()) };
+        owed.clear();
+        self.note(name, written.map_err(Into::into));
+    }
+
+    fn note(&mut self, name: &str, outcome: anyhow::Result<()>) {
+        if let Err(error) = outcome {
+            self.failure
+                .get_or_insert_with(|| error.context(format!("cannot write {}", self.folder.join(name).display())));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The journal: what happened to a run as a whole, one line at a time.
+
+use loadstone_plan::{Nanos, Objective, Stage};
+use loadstone_protocol::Api;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    /// Always the first entry.
+    Run(Box<RunInfo>),
+    /// Something that the user should know, which does not put the numbers in doubt.
+    Note(String),
+    /// The server refused the probe, so no load was sent.
+    Refused(String),
+    StageBegan(StageStart),
+    /// The first failure of its kind in the current stage.
+    Example {
+        kind: String,
+        message: String,
+    },
+    StageEnded(StageEnd),
+    /// The run ended as it should, or for the reason given.
+    Ended {
+        cut_short: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub format: u32,
+    /// Of loadstone.
+    pub version: String,
+    /// The moment that the records' times count from.
+    pub started_at: jiff::Timestamp,
+    pub seed: u64,
+    pub shard: Option<String>,
+    pub driver: String,
+    /// Indexed by a record's `target`.
+    pub targets: Vec<String>,
+    pub proxy: Option<String>,
+    pub tokenizer: Option<String>,
+    /// Indexed by a record's `class`.
+    pub classes: Vec<ClassInfo>,
+    /// Those on the traffic as a whole.
+    pub objectives: Vec<Objective>,
+    pub max_error_rate: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClassInfo {
+    pub name: String,
+    pub model: String,
+    pub api: Api,
+    pub streamed: bool,
+    /// Whether the server was asked to make exactly the output length.
+    pub forces_length: bool,
+    /// The kind of prompt.
+    pub prompts: String,
+    /// The lengths asked for, where they are drawn.
+    pub lengths: Option<String>,
+    pub objectives: Vec<Objective>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StageStart {
+    pub load: Stage,
+    /// This shard's part of it.
+    pub requested_rate: Option<f64>,
+    /// Since the run began.
+    pub start_ns: i64,
+    pub workers: u32,
+}
+
+impl StageStart {
+    /// When the measured phase begins, since the run began.
+    pub fn measured_from(&self) -> Nanos {
+        Nanos(self.start_ns) + self.load.warmup
+    }
+}
+
+/// Why a stage stopped sending.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
+#[serde(rename_all = "snake_case")]
+#[repr(u8)]
+pub enum Stop {
+    /// The journal ends before the stage does.
+    #[default]
+    Unknown,
+    Duration,
+    /// Its count, or the end of its dataset or trace.
+    Requests,
+    Errors,
+    ErrorRate,
+    Saturated,
+    /// The records could not be written as fast as they came.
+    Backlog,
+    /// A signal, or a failure around the run.
+    Interrupted,
+}
+
+impl Stop {
+    /// Whether the stage ran to a limit of its own.
+    pub fn is_planned(self) -> bool {
+        matches!(self, Stop::Duration | Stop::Requests)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageEnd {
+    pub stopped_by: Stop,
+    /// Records written for the stage, in all phases.
+    pub records: u64,
+    /// Measured requests that were due, but that the workers were too far behind to begin. They have no record.
+    pub behind: u64,
+    /// The same, for those that the cap on requests in flight held back to the end.
+    pub held_by_cap: u64,
+    pub connections_opened: u64,
+    /// Reads of output with the kernel's stamp, and without.
+    pub kernel_stamps: u64,
+    pub own_stamps: u64,
+    /// The whole process's CPU time over the stage's wall time.
+    pub cores_used: f64,
+    /// Time for which a CPU quota held the process back.
+    pub throttled_ms: f64,
+    pub descriptor_limit: u64,
+}

@@ -1,0 +1,233 @@
+//! Decides whether a stage's numbers can be trusted, and says in sentences why not.
+
+use loadstone_plan::Shape;
+
+use crate::summary::{Requests, StageSummary, Stats};
+use crate::{RunInfo, StageEnd, Stop, Verdict};
+
+/// Our own timing error spoils a stage when its 99th percentile is above both of these.
+const TOLERATED_MS: f64 = 1.0;
+const TOLERATED_SHARE_OF_TTFT: f64 = 0.05;
+/// The share of requests from which an oddity is worth a sentence.
+const NOTABLE_SHARE: f64 = 0.01;
+const NOTABLE_BUFFERED_SHARE: f64 = 0.1;
+
+/// What is said of one stage, each sentence without its subject.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub verdict: Verdict,
+    pub reasons: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+struct Judge<'a> {
+    run: &'a RunInfo,
+    stage: &'a StageSummary,
+    end: &'a StageEnd,
+    findings: Findings,
+}
+
+pub(crate) fn judge(run: &RunInfo, stage: &StageSummary, end: &StageEnd) -> Findings {
+    let mut judge = Judge { run, stage, end, findings: Findings::default() };
+    judge.server();
+    judge.timing();
+    judge.limits();
+    judge.stop();
+    judge.replies();
+    judge.findings
+}
+
+impl Judge<'_> {
+    fn find(&mut self, verdict: Verdict, reason: String) {
+        self.findings.verdict = self.findings.verdict.max(verdict);
+        self.findings.reasons.push(reason);
+    }
+
+    fn errors(&self, kind: &str) -> u64 {
+        self.stage.errors.iter().find(|error| error.kind == kind).map_or(0, |error| error.count)
+    }
+
+    fn server(&mut self) {
+        let Requests { scheduled, succeeded, failed, cancelled, .. } = self.stage.all.requests;
+        let (tried, shed) = (succeeded + failed + cancelled, self.stage.shed);
+        let commonest =
+            self.stage.errors.first().map(|error| format!("; most often {}: {}", error.kind, error.example));
+        let commonest = commonest.unwrap_or_default();
+        let interrupted = matches!(self.end.stopped_by, Stop::Interrupted | Stop::Unknown);
+        if scheduled == 0 && !interrupted {
+            self.find(Verdict::Valid, "no request was due in it, so it measured nothing. Lengthen it.".into());
+        } else if succeeded == 0 && tried > 0 && (failed > 0 || !interrupted) {
+            self.find(Verdict::ServerFailed, format!("none of its {tried} requests succeeded{commonest}"));
+        } else if (failed - shed) as f64 > self.run.max_error_rate * tried as f64 {
+            let (share, limit) = (percent(failed, tried), self.run.max_error_rate * 100.0);
+            let reason =
+                format!("{failed} of {tried} requests failed ({share}; --max-error-rate is {limit:.0}%){commonest}");
+            self.find(Verdict::ServerFailed, reason);
+        } else if shed > 0 {
+            let reason = format!(
+                "the server shed {} of the load, which the latencies leave out{commonest}",
+                percent(shed, tried)
+            );
+            self.find(Verdict::Valid, reason);
+        } else if failed > 0 {
+            self.find(
+                Verdict::Valid,
+                format!("{failed} of {tried} requests failed, and are left out of the latencies{commonest}"),
+            );
+        }
+        if notable(cancelled, tried, NOTABLE_SHARE) {
+            let advice = if self.end.stopped_by.is_planned() { " Lengthen --drain." } else { "" };
+            let share = percent(cancelled, tried);
+            self.find(
+                Verdict::Valid,
+                format!("{share} of its requests were cancelled, so the slowest replies are missing.{advice}"),
+            );
+        }
+        if self.stage.saturated {
+            let reason = "the wait for a first token kept growing: the load is above the server's capacity, and \
+                          the latencies would rise with the stage's length.";
+            self.findings.notes.push(reason.into());
+        }
+    }
+
+    fn timing(&mut self) {
+        let (ms, health) = (&self.stage.all.ms, &self.stage.client);
+        let typical = ms.ttft.or(ms.e2e).map_or(0.0, |stats| stats.p50);
+        let excess = |stats: Option<Stats>| {
+            Some(stats?.p99).filter(|p99| *p99 > TOLERATED_MS.max(TOLERATED_SHARE_OF_TTFT * typical))
+        };
+        let remedy = if health.throttled_ms > 0.0 {
+            format!("A CPU quota throttled it for {:.0} ms: raise the CPU limit.", health.throttled_ms)
+        } else {
+            let pause = health.longest_pause_ms;
+            format!(
+                "Its longest pause was {pause:.1} ms: give it cores that nothing else uses, more --cores, or shards."
+            )
+        };
+        // Requests that are all due at once cannot all leave at once; their wait is in the times from due.
+        if let Some(late) = excess(health.lateness_ms).filter(|_| self.stage.load.shape != Shape::AllAtOnce) {
+            self.find(
+                Verdict::ClientLimited,
+                format!("loadstone sent requests late, by {late:.2} ms at p99. {remedy}"),
+            );
+        }
+        if let Some(doubt) = excess(health.stamp_uncertainty_ms) {
+            let reason =
+                format!("loadstone read replies late, so token times may be off by {doubt:.2} ms at p99. {remedy}");
+            self.find(Verdict::ClientLimited, reason);
+        }
+        if let Some(wait) = excess(health.wait_ms) {
+            let cause =
+                if self.stage.load.max_in_flight.is_some() { "under --max-in-flight" } else { "for a connection" };
+            let reason =
+                format!("requests waited {cause}, {wait:.1} ms at p99; only the latencies from due include that.");
+            self.find(Verdict::Valid, reason);
+        }
+    }
+
+    fn limits(&mut self) {
+        let descriptors = self.end.descriptor_limit;
+        for (count, cause) in [
+            (self.end.behind, "loadstone could not keep up. Give it more --cores, or shards.".to_owned()),
+            (
+                self.end.held_by_cap,
+                "--max-in-flight held them back to the end. Raise it, or lower the rate.".to_owned(),
+            ),
+            (
+                self.errors("no_descriptors"),
+                format!("loadstone ran out of its {descriptors} file descriptors. Raise the hard limit (ulimit -Hn)."),
+            ),
+            (
+                self.errors("no_ports"),
+                "loadstone ran out of local ports. Add addresses with --source-address.".to_owned(),
+            ),
+            (
+                self.errors("held_by_stalled_server"),
+                "the server stalled, and the requests that it left open held all of loadstone's descriptors or \
+                 ports. A shorter --timeout frees them sooner."
+                    .to_owned(),
+            ),
+        ] {
+            if count > 0 {
+                self.find(Verdict::ClientLimited, format!("{count} requests were not sent: {cause}"));
+            }
+        }
+    }
+
+    fn stop(&mut self) {
+        let (verdict, cause) = match self.end.stopped_by {
+            Stop::Duration | Stop::Requests | Stop::Interrupted | Stop::Unknown => return,
+            Stop::Errors => (Verdict::Valid, "its failures reached --stop-errors"),
+            Stop::ErrorRate => (Verdict::Valid, "its failures passed --stop-error-rate"),
+            Stop::Saturated => (Verdict::Valid, "the server's queue kept growing"),
+            Stop::Backlog => {
+                (Verdict::ClientLimited, "the records could not be written fast enough; put --out on a faster disk")
+            }
+        };
+        self.find(verdict, format!("it was stopped early, because {cause}."));
+    }
+
+    fn replies(&mut self) {
+        let (replies, tokens) = (&self.stage.replies, self.stage.all.tokens);
+        let succeeded = self.stage.all.requests.succeeded;
+        let share = |count| percent(count, succeeded);
+        if notable(replies.buffered, succeeded, NOTABLE_BUFFERED_SHARE) {
+            let reason = format!(
+                "{} of the replies were buffered: their tokens came in lumps, so TTFT, TPOT and the gaps are not the \
+                 model's. Turn off response buffering in the proxy or gateway.",
+                share(replies.buffered)
+            );
+            self.find(Verdict::Valid, reason);
+        }
+        if notable(replies.short, succeeded, NOTABLE_SHARE) {
+            let sentence = format!("{} of the replies were short of the length asked", share(replies.short));
+            if self.run.classes.iter().all(|class| class.forces_length) {
+                self.find(
+                    Verdict::Valid,
+                    format!("{sentence}, despite ignore_eos. --fail-short counts them as failed."),
+                );
+            } else {
+                self.findings.notes.push(format!("{sentence}, as the model was free to stop."));
+            }
+        }
+        if notable(replies.overrun, succeeded, NOTABLE_SHARE) {
+            let reason = format!(
+                "{} of the replies overran the length asked. Try another --length-field.",
+                share(replies.overrun)
+            );
+            self.find(Verdict::Valid, reason);
+        }
+        if replies.output_counted_by.contains_key("estimate") {
+            let reason =
+                "the server gave no usage, so output tokens are estimated, one for each chunk. Give --tokenizer.";
+            self.find(Verdict::Valid, reason.into());
+        }
+        if replies.output_counted_by.contains_key("tokenizer") {
+            self.findings
+                .notes
+                .push("the server gave no usage, so output tokens were counted with the tokenizer.".into());
+        }
+        // A chat template explains a few dozen tokens in each request.
+        if tokens.input.abs_diff(tokens.prompt) > (tokens.prompt / 10).max(64 * succeeded) {
+            let (theirs, ours) = (tokens.input / succeeded, tokens.prompt / succeeded);
+            self.find(
+                Verdict::Valid,
+                format!(
+                    "the server counted {theirs} tokens in a prompt where loadstone counted {ours}. The figures use the \
+                     server's; unless media or tools explain it, give the model's own --tokenizer."
+                ),
+            );
+        }
+        if replies.trimmed > 0 {
+            self.findings.notes.push(format!("{} requests were trimmed to fit --context-limit.", replies.trimmed));
+        }
+    }
+}
+
+fn notable(count: u64, total: u64, share: f64) -> bool {
+    count as f64 > share * total as f64
+}
+
+fn percent(count: u64, total: u64) -> String {
+    format!("{:.1}%", 100.0 * count as f64 / total.max(1) as f64)
+}

@@ -1,0 +1,101 @@
+//! `loadstone run`, and the frame around any run: its folder, its closing table and its exit status.
+
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use loadstone_engine::Run;
+use loadstone_plan::{Checked, Plan};
+use loadstone_results::summary::StageSummary;
+use loadstone_results::{Summary, Verdict};
+use loadstone_scenarios::Workload;
+
+use crate::arguments::RunArguments;
+use crate::console::{Console, print, warn};
+use crate::exit::Exit;
+
+pub fn command(arguments: &RunArguments) -> anyhow::Result<Exit> {
+    let checked = check(arguments.plan()?)?;
+    if arguments.dry_run { dry_run(&checked) } else { run_stages(checked) }
+}
+
+pub fn check(plan: Plan) -> anyhow::Result<Checked> {
+    // Within 53 bits, so that it survives any reader of JSON.
+    plan.check(rand::random::<u64>() >> 11)
+}
+
+pub fn dry_run(checked: &Checked) -> anyhow::Result<Exit> {
+    let notes = Workload::check_local_files(checked)?;
+    print(&checked.yaml);
+    for (number, stage) in (1..).zip(&checked.stages) {
+        let limits =
+            [stage.duration.map(|time| time.to_string()), stage.requests.map(|count| format!("{count} requests"))];
+        let limits = Vec::from_iter(limits.into_iter().flatten());
+        print(&format!(
+            "# Stage {number}: {} for {}\n",
+            stage.shape,
+            if limits.is_empty() { "every row".into() } else { limits.join(" or ") }
+        ));
+    }
+    notes.iter().for_each(|note| print(&format!("# {note}\n")));
+    Ok(Exit::Finished)
+}
+
+/// Runs the plan's stages in order.
+pub fn run_stages(checked: Checked) -> anyhow::Result<Exit> {
+    let stages = checked.stages.clone();
+    let in_order = |run: &mut Run, console: &mut Console| {
+        for stage in &stages {
+            if !run.stage(stage, console).is_some_and(|ended| ended.stopped_by.is_planned()) {
+                break;
+            }
+        }
+    };
+    conduct(checked, in_order, |summary| summary.stages.iter().all(StageSummary::meets_objectives))
+}
+
+/// Prepares a run, lets `choose_stages` drive it, and closes it. `passes` is the command's own gate.
+pub fn conduct(
+    checked: Checked,
+    choose_stages: impl FnOnce(&mut Run, &mut Console),
+    passes: impl FnOnce(&Summary) -> bool,
+) -> anyhow::Result<Exit> {
+    let (strict, out) = (checked.plan.gates.strict, checked.plan.client.out.clone().unwrap_or_else(fresh_folder));
+    let mut console = Console::new()?;
+    let mut run = Run::prepare(checked, &out, &mut console)?;
+    console.defer_signals();
+    choose_stages(&mut run, &mut console);
+    console.clear();
+    let signal = console.signal();
+    let name = |signal: u8| signal_hook::low_level::signal_name(signal.into()).unwrap_or("a signal");
+    let (summary, trouble) = run.finish(signal.map(|signal| format!("The run was interrupted by {}.", name(signal))));
+    if !summary.stages.is_empty() {
+        print(&format!("\n{}\n", loadstone_report::terminal::render(&summary, &console.said)));
+    }
+    print(&format!("Result ({}): {}\n", summary.verdict, out.display()));
+
+    let has = |verdict| summary.verdict == verdict || summary.stages.iter().any(|stage| stage.verdict == verdict);
+    let mut exit = signal.map_or(Exit::Finished, Exit::Signal);
+    if let Some(trouble) = trouble {
+        exit = exit.max(Exit::Trouble.because(&trouble));
+        warn(&format!(
+            "Once that is mended, `loadstone report {}` rebuilds the summary from what was written.",
+            out.display()
+        ));
+    }
+    if has(Verdict::ServerFailed) {
+        let reason = summary.reasons.first().filter(|_| summary.verdict == Verdict::ServerFailed);
+        exit = exit.max(Exit::ServerFailed.because(&anyhow!("{}", reason.map_or("the server failed", String::as_str))));
+    }
+    if exit == Exit::Finished && !passes(&summary) {
+        exit = Exit::GateMissed.because(&anyhow!("the objectives were not met"));
+    }
+    if strict && has(Verdict::ClientLimited) {
+        exit = exit.max(Exit::GateMissed.because(&anyhow!("the run was client_limited, which --strict forbids")));
+    }
+    Ok(exit)
+}
+
+fn fresh_folder() -> PathBuf {
+    format!("loadstone-results/{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), rand::random::<u16>())
+        .into()
+}
