@@ -1,0 +1,7 @@
+//! The `loadstone` binary, tested from outside over loopback.
+//!
+//! A loaded machine can make any run `client_limited`, so times are only bounded from below.
+
+mod harness;
+
+mod basics;
