@@ -4,4 +4,14 @@
 
 mod harness;
 
+mod addresses;
+mod arguments;
 mod basics;
+mod connections;
+mod endings;
+mod faults;
+mod machine;
+mod probe;
+mod secrets;
+mod tls;
+mod traffic;
