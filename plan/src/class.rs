@@ -13,6 +13,7 @@ use crate::{Frames, Header, Json, Length, MAX_TOKENS, Nanos, Plan, Traffic};
 /// The lengths of the text that goes with media, unless they are given.
 const MEDIA_PROMPT: Length = Length::fixed(32);
 const MEDIA_OUTPUT: Length = Length::fixed(128);
+const MAX_CLASSES: usize = 4096;
 
 /// One kind of request. What needs no resolving is read from its options, through `Deref`.
 #[derive(Clone)]
@@ -43,7 +44,7 @@ pub(crate) fn classes(plan: &Plan, url_api: Option<Api>) -> anyhow::Result<Vec<C
     if plan.classes.is_empty() {
         return Ok(vec![Class::new(plan.traffic.clone(), "default".into(), url_api, replayed)?]);
     }
-    ensure!(plan.classes.len() <= 4096, "a plan can have at most 4096 classes");
+    ensure!(plan.classes.len() <= MAX_CLASSES, "a plan can have at most {MAX_CLASSES} classes");
     let mut classes: Vec<Class> = Vec::new();
     for (index, own) in plan.classes.iter().enumerate() {
         let name = own.name.clone().unwrap_or_else(|| format!("class{index}"));
@@ -96,6 +97,14 @@ impl Class {
     }
 
     fn check_source(&self, replayed: bool) -> anyhow::Result<()> {
+        for (flag, given) in [
+            ("--dataset-column", self.dataset_column.is_some()),
+            ("--min-input-tokens", self.min_input_tokens.is_some()),
+            ("--max-input-tokens", self.max_input_tokens.is_some()),
+            ("--in-order", self.in_order),
+        ] {
+            ensure!(!given || self.dataset.is_some(), "{flag} needs --dataset");
+        }
         let source = match (&self.dataset, replayed) {
             (Some(_), true) => bail!("--dataset and --trace are both given: keep one"),
             (Some(_), false) => "--dataset",
@@ -117,7 +126,11 @@ impl Class {
             ("--input-tokens", self.input.is_some()),
         ];
         let others = if replayed {
-            vec![("--turns", self.turns.is_some()), ("--output-tokens", self.output.is_some())]
+            vec![
+                ("--turns", self.turns.is_some()),
+                ("--output-tokens", self.output.is_some()),
+                ("--batch-size", self.batch_size > Some(1)),
+            ]
         } else {
             vec![
                 ("--corpus", self.corpus.is_some()),
@@ -148,9 +161,10 @@ impl Class {
         }
         let prefix = self.prefix_tokens.unwrap_or(0);
         ensure!(prefix <= MAX_TOKENS, "--prefix-tokens {prefix} is over the limit of {MAX_TOKENS}");
-        let batch = u64::from(self.input.map_or(0, |input| input.typical())) * u64::from(self.batch_size.unwrap_or(1));
+        let batch =
+            u64::from(prefix + self.input.map_or(0, |input| input.typical())) * u64::from(self.batch_size.unwrap_or(1));
         ensure!(
-            batch <= MAX_TOKENS.into(),
+            self.batch_size.is_none() || batch <= MAX_TOKENS.into(),
             "a batch of {batch} tokens is over the limit of {MAX_TOKENS}: lower --batch-size"
         );
         ensure!(
@@ -163,14 +177,18 @@ impl Class {
         );
         if let (Some(limit), Some(input)) = (self.context_limit, self.input) {
             let least = prefix + input.min + self.output.map_or(0, |output| output.min);
-            ensure!(least <= limit, "--context-limit {limit} is below the {least} tokens that a single turn needs");
+            ensure!(
+                least <= limit,
+                "--context-limit {limit} is below the {least} tokens that a single turn needs: raise it, or shorten the turn"
+            );
         }
         ensure!(
             self.audio.is_none_or(|length| (Nanos::millis(10)..=Nanos::SECOND * 3600).contains(&length)),
-            "--audio must be from 10ms to 1h"
+            "--audio {} is not from 10ms to 1h",
+            self.audio.unwrap_or_default()
         );
-        let session = self.session_header.iter().map(|name| Header::new(name, "0")).collect::<Vec<_>>();
-        self.headers.iter().chain(&session).try_for_each(Header::check)
+        self.session_header.iter().try_for_each(|name| Header::new(name, "0").check("--session-header"))?;
+        self.headers.iter().try_for_each(|header| header.check("--header"))
     }
 
     fn check_api(&self) -> anyhow::Result<()> {

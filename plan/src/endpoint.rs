@@ -42,6 +42,7 @@ impl FromStr for Endpoint {
         let url = Url::parse(text.trim()).map_err(|error| anyhow!("{}: {error}", advice()))?;
         ensure!(matches!(url.scheme(), "http" | "https"), "{}: it must begin with http:// or https://", advice());
         let path = url.path().trim_end_matches('/');
+        let path = path.strip_suffix("/models").filter(|base| ends_in_version(base)).unwrap_or(path);
         let (api, base) = match Api::split_path(path) {
             Some((api, base)) => (Some(api), base.to_owned()),
             None if ends_in_version(path) => (None, path.to_owned()),

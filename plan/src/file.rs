@@ -3,14 +3,11 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail, ensure};
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use anyhow::{Context, ensure};
 use serde_json::Value;
-use serde_saphyr::Spanned;
 
 use crate::overlay::set_options;
-use crate::{Load, Plan, Traffic};
+use crate::{Plan, yaml};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -32,36 +29,15 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<String> {
 impl Plan {
     /// Relative paths in the file are taken from its own folder.
     pub fn from_file(path: &Path) -> anyhow::Result<Plan> {
-        let mut plan = Plan::from_yaml(&read(path)?).with_context(|| path.display().to_string())?;
-        plan.anchor_paths(std::path::absolute(path)?.parent().unwrap_or(Path::new("/")));
+        let (text, absolute) = (read(path)?, std::path::absolute(path)?);
+        let folder = absolute.parent().unwrap_or(Path::new("/"));
+        let mut plan = yaml::plan(&text, folder).with_context(|| path.display().to_string())?;
+        plan.anchor_paths(folder);
         Ok(plan)
     }
 
     pub fn from_yaml(text: &str) -> anyhow::Result<Plan> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Lists<C, S> {
-            classes: Vec<C>,
-            stages: Vec<S>,
-        }
-
-        let schema = Plan::schema();
-        parse::<Keys>(text)?.check(&schema)?;
-        let nested: Lists<Keys, Keys> = parse(text)?;
-        nested.classes.iter().try_for_each(|keys| keys.check(&schema["$defs"]["Traffic"]))?;
-        nested.stages.iter().try_for_each(|keys| keys.check(&schema["$defs"]["Load"]))?;
-        // Read group by group, because serde's flattening would lose the line of a bad value.
-        let Lists::<Traffic, Load> { classes, stages } = parse(text)?;
-        Ok(Plan {
-            server: parse(text)?,
-            traffic: parse(text)?,
-            load: parse(text)?,
-            replay: parse(text)?,
-            gates: parse(text)?,
-            client: parse(text)?,
-            classes,
-            stages,
-        })
+        yaml::plan(text, Path::new(""))
     }
 
     /// The plan without its secrets, and without what holds for one run only.
@@ -107,55 +83,5 @@ impl Plan {
         for source in local.chain(self.client.tokenizer.as_mut().filter(|name| folder.join(name).exists())) {
             *source = folder.join(&source).to_string_lossy().into_owned();
         }
-    }
-}
-
-fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
-    // A snippet of the file could show a secret.
-    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| anyhow!("{}", error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))
-}
-
-/// The keys of one mapping, each with its place in the file.
-#[derive(Default)]
-struct Keys(Vec<Spanned<String>>);
-
-impl Keys {
-    fn check(&self, schema: &Value) -> anyhow::Result<()> {
-        let known = || schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
-        let Some(key) = self.0.iter().find(|key| known().all(|known| known != key.value)) else { return Ok(()) };
-        let (line, name) = (key.referenced.line(), &key.value);
-        if Plan::schema()["properties"].get(name).is_some() {
-            bail!("line {line}: `{name}` holds for the whole run: move it to the top of the plan");
-        }
-        let spelt = name.to_lowercase().replace('-', "_");
-        let likeness =
-            |known: &str| strsim::normalized_damerau_levenshtein(known, &spelt) + strsim::jaro_winkler(known, &spelt);
-        let nearest = known().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
-        // `api_key:VALUE` without its space is one long key.
-        let name = name.split([':', '=']).next().unwrap_or_default();
-        bail!("line {line}: unknown key `{name}`; the nearest valid one is `{nearest}`")
-    }
-}
-
-impl<'de> Deserialize<'de> for Keys {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Keys, D::Error> {
-        deserializer.deserialize_map(Keys::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Keys {
-    type Value = Keys;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("lines of `key: value`")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Keys, A::Error> {
-        while let Some((key, IgnoredAny)) = entries.next_entry()? {
-            self.0.push(key);
-        }
-        Ok(self)
     }
 }

@@ -14,10 +14,12 @@ mod nanos;
 mod objective;
 mod options;
 mod overlay;
+mod redactor;
 mod scenario;
 mod secrets;
 mod stage;
 mod values;
+mod yaml;
 
 use anyhow::{Context, ensure};
 
@@ -27,8 +29,8 @@ pub use length::{Law, Length, MAX_TOKENS};
 pub use nanos::Nanos;
 pub use objective::{Metric, Objective, Statistic};
 pub use options::{Client, Gates, Load, Plan, Replay, Server, Traffic};
+pub use redactor::Redactor;
 pub use scenario::{Frames, Scenario};
-pub use secrets::Redactor;
 pub use stage::{Phase, Shape, Stage};
 pub use values::{Arrival, DriverChoice, Header, Json, Pause, Rate, Shard, Share};
 

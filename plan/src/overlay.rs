@@ -6,18 +6,27 @@ use serde_json::{Map, Value};
 
 use crate::{Load, Plan};
 
-/// Setting an option on the left drops those on the right from underneath it, as they cannot stand together.
-const DISPLACES: [(&str, &[&str]); 10] = [
-    ("rate", &["concurrency", "stagger", "stages", "trace", "speed"]),
-    ("concurrency", &["rate", "arrival", "ramp_to", "burst", "max_in_flight", "stages", "trace", "speed"]),
-    ("trace", &["rate", "arrival", "ramp_to", "burst", "concurrency", "stagger", "stages", "scenario", "dataset"]),
-    ("scenario", &["dataset", "input_tokens", "output_tokens"]),
-    ("dataset", &["scenario", "input_tokens", "corpus"]),
-    ("input_tokens", &["dataset"]),
-    ("prefix_tokens", &["prefix_ratio"]),
-    ("prefix_ratio", &["prefix_tokens"]),
-    ("api_key", &["api_key_file"]),
-    ("api_key_file", &["api_key"]),
+/// Setting any option on the left drops those on the right from underneath it, as they cannot stand together.
+const DISPLACES: [(&[&str], &[&str]); 13] = [
+    (&["rate", "concurrency", "trace"], &["stages"]),
+    (&["rate", "trace"], &["concurrency", "stagger"]),
+    (&["concurrency", "trace"], &["rate", "arrival", "ramp_to", "burst"]),
+    (&["concurrency"], &["max_in_flight"]),
+    (
+        &["rate", "concurrency"],
+        &["trace", "speed", "trace_from", "trace_until", "trace_block_tokens", "trace_time_unit"],
+    ),
+    (&["trace"], &["scenario", "input_tokens", "output_tokens", "turns", "batch_size", "cooldown"]),
+    (
+        &["scenario", "input_tokens", "trace"],
+        &["dataset", "dataset_column", "min_input_tokens", "max_input_tokens", "in_order"],
+    ),
+    (&["scenario"], &["input_tokens", "output_tokens"]),
+    (&["dataset"], &["scenario", "input_tokens", "corpus", "token_ids", "exact_input", "prefix_ratio"]),
+    (&["prefix_tokens"], &["prefix_ratio"]),
+    (&["prefix_ratio"], &["prefix_tokens"]),
+    (&["api_key"], &["api_key_file"]),
+    (&["api_key_file"], &["api_key"]),
 ];
 
 /// The options that are set.
@@ -34,7 +43,7 @@ pub(crate) fn set_options(options: &impl Serialize) -> Map<String, Value> {
 
 pub(crate) fn overlay<T: Serialize + DeserializeOwned>(under: &T, over: &T) -> anyhow::Result<T> {
     let (mut merged, over) = (set_options(under), set_options(over));
-    for (_, displaced) in DISPLACES.iter().filter(|(key, _)| over.contains_key(*key)) {
+    for (_, displaced) in DISPLACES.iter().filter(|(keys, _)| keys.iter().any(|key| over.contains_key(*key))) {
         merged.retain(|key, _| !displaced.contains(&key.as_str()));
     }
     for (key, value) in over {

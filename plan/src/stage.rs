@@ -82,11 +82,11 @@ pub(crate) fn stages(plan: &Plan, classes: &[Class]) -> anyhow::Result<Vec<Stage
     let speed = replay.trace.as_ref().map(|_| replay.speed.unwrap_or(1.0));
     ensure!(
         speed.is_none_or(|speed| (1e-3..=1e9).contains(&speed)),
-        "--speed {} is not 0.001 or more",
+        "--speed {} is out of range: give from 0.001 to a billion",
         speed.unwrap_or(0.0)
     );
-    ensure!(replay.trace_block_tokens != Some(0), "--trace-block-tokens must be 1 or more");
-    ensure!(replay.trace_time_unit != Some(Nanos::ZERO), "--trace-time-unit must be above 0, as in 1ms");
+    ensure!(replay.trace_block_tokens != Some(0), "--trace-block-tokens 0 is no block: give 1 or more");
+    ensure!(replay.trace_time_unit != Some(Nanos::ZERO), "--trace-time-unit 0 is no unit: give one such as 1ms");
     let ends_itself = speed.is_some() || classes.iter().all(|class| class.dataset.is_some());
     let mut stages = if plan.stages.is_empty() { expand(&plan.load, speed, ends_itself)? } else { Vec::new() };
     for (index, own) in plan.stages.iter().enumerate() {
@@ -106,7 +106,7 @@ fn expand(load: &Load, speed: Option<f64>, ends_itself: bool) -> anyhow::Result<
         ("--burst", load.burst.is_some(), open, "--rate"),
         ("--stagger", load.stagger.is_some(), closed, "--concurrency"),
         ("--max-in-flight", load.max_in_flight.is_some(), !closed, "--rate or --trace"),
-        ("--cooldown", load.cooldown.is_some(), speed.is_none(), "--rate or --concurrency"),
+        ("--cooldown", load.cooldown > Some(Nanos::ZERO), speed.is_none(), "--rate or --concurrency"),
     ] {
         ensure!(!given || fits, "{flag} needs {needed}");
     }
@@ -150,7 +150,10 @@ fn expand(load: &Load, speed: Option<f64>, ends_itself: bool) -> anyhow::Result<
 
 fn open_shape(load: &Load, Rate(rate): Rate, ends_itself: bool) -> anyhow::Result<Shape> {
     let ramp_to = load.ramp_to.map(|Rate(end)| end);
-    ensure!(ramp_to.is_none_or(|end| (rate + end).is_finite()), "a ramp cannot begin or end at inf");
+    ensure!(
+        ramp_to.is_none_or(|end| (rate + end).is_finite()),
+        "--ramp-to cannot begin or end at inf: give finite rates"
+    );
     if rate.is_finite() {
         return Ok(Shape::Rate {
             rate,
@@ -161,8 +164,8 @@ fn open_shape(load: &Load, Rate(rate): Rate, ends_itself: bool) -> anyhow::Resul
     }
     ensure!(load.requests.is_some() || ends_itself, "--rate inf needs --requests, the number to send at once");
     ensure!(
-        load.warmup.is_none() && load.cooldown.is_none(),
-        "--rate inf has no rate to keep up in a --warmup or --cooldown"
+        load.warmup.max(load.cooldown) <= Some(Nanos::ZERO),
+        "--rate inf has no rate to keep up in a --warmup or --cooldown: leave them out, or give 0s"
     );
     Ok(Shape::AllAtOnce)
 }

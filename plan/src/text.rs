@@ -83,6 +83,16 @@ impl<'de, T: FromStr<Err: Display> + Deserialize<'de>> Visitor<'de> for Scalars<
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+        if self.list
+            && text
+                .split(',')
+                .skip(1)
+                .any(|item| item.len() == 3 && item.starts_with('0') && item.parse::<u16>().is_ok())
+        {
+            return Err(E::custom(format_args!(
+                "invalid value `{text}`: commas separate values, so write a number without them"
+            )));
+        }
         let whole = text.parse().map(|value| vec![value]);
         // A list may be typed as its flag is, with commas.
         let listed =
@@ -100,6 +110,15 @@ impl<'de, T: FromStr<Err: Display> + Deserialize<'de>> Visitor<'de> for Scalars<
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Vec<T>, E> {
         self.visit_str(&number.to_string())
+    }
+
+    fn visit_bool<E: de::Error>(self, switch: bool) -> Result<Vec<T>, E> {
+        self.visit_str(&switch.to_string())
+    }
+
+    /// A key with nothing after it is not set.
+    fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
+        Ok(Vec::new())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {

@@ -1,6 +1,7 @@
 //! The small values that options take.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -181,11 +182,17 @@ impl FromStr for Json {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Json, String> {
+        Json::read(text, Path::new(""))
+    }
+}
+
+impl Json {
+    pub(crate) fn read(text: &str, folder: &Path) -> Result<Json, String> {
         let parsed = if text.trim_start().starts_with(['{', '[']) {
             serde_json::from_str(text)
         } else {
             let unread = |error: anyhow::Error| format!("it is neither JSON nor a file: {}", error.root_cause());
-            serde_json::from_str(&crate::file::read(text.as_ref()).map_err(unread)?)
+            serde_json::from_str(&crate::file::read(&folder.join(text)).map_err(unread)?)
         };
         parsed.map(Json).map_err(|error| format!("it is not valid JSON: {error}"))
     }
@@ -204,19 +211,19 @@ impl Header {
         Header { name: name.trim().to_ascii_lowercase(), value: value.trim().to_owned() }
     }
 
-    pub(crate) fn check(&self) -> anyhow::Result<()> {
+    pub(crate) fn check(&self, flag: &str) -> anyhow::Result<()> {
         let name = &self.name;
         anyhow::ensure!(
             http::HeaderName::from_str(name).is_ok(),
-            "--header: a header's name holds a character that names cannot: write 'Name: value'"
+            "{flag}: a header's name holds a character that names cannot: use letters, digits and hyphens"
         );
         anyhow::ensure!(
             http::HeaderValue::from_bytes(self.value.as_bytes()).is_ok(),
-            "--header {name}: the value holds a line break or another control character"
+            "{flag} {name}: the value holds a line break or another control character: remove it"
         );
         anyhow::ensure!(
             !matches!(name.as_str(), "content-length" | "transfer-encoding"),
-            "--header {name}: loadstone frames each request itself, so leave this header out"
+            "{flag} {name}: loadstone frames each request itself, so leave this header out"
         );
         Ok(())
     }
@@ -244,7 +251,7 @@ pub(crate) mod header_map {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Header>, D::Error> {
-        let map = BTreeMap::<String, String>::deserialize(deserializer)?;
+        let map = Option::<BTreeMap<String, String>>::deserialize(deserializer)?.unwrap_or_default();
         Ok(map.iter().map(|(name, value)| Header::new(name, value)).collect())
     }
 }

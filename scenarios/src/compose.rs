@@ -1,20 +1,20 @@
 //! Writes the body of a conversation's next request.
 
-use loadstone_datasets::{Sample, Text, TraceRow, Turn};
+use loadstone_datasets::Sample;
 use loadstone_plan::Length;
 use loadstone_protocol::Api;
 use loadstone_protocol::request::{BodyWriter, Role, Settings, Template};
+use serde_json::{Map, Value};
 
 use crate::lengths::draw;
-use crate::random::{Key, Purpose};
+use crate::prepared::{FRAMING_TOKENS, Prepared};
+use crate::random::Purpose;
+use crate::script::{Lengths, Script, Source};
 use crate::vocabulary::TextId;
-use crate::workload::Prepared;
 use crate::{Conversation, Opening, Workload};
 
 /// For a row with no output length, where the API needs a limit or defaults to a tiny one.
 const FALLBACK_MAX_TOKENS: u32 = 1024;
-/// Kept free under a context limit for the marks that a chat template puts around a new turn.
-const TURN_FRAMING_TOKENS: u32 = 16;
 
 /// What a request holds, by our own count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,30 +34,6 @@ pub struct Composed {
     pub(crate) earlier_context: u32,
 }
 
-/// One conversation's texts and lengths.
-struct Script<'a> {
-    workload: &'a Workload,
-    prepared: &'a Prepared,
-    opening: Opening,
-    /// The stream that this conversation's draws come from.
-    stream: Key,
-    source: Source<'a>,
-}
-
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    Drawn { input: Length, output: Option<Length> },
-    Traced(TraceRow),
-    Recorded { system: Option<&'a Text>, turns: &'a [Turn] },
-}
-
-/// The lengths of one turn, within the context limit.
-struct Lengths {
-    input: u32,
-    output: Option<u32>,
-    cut: bool,
-}
-
 impl Workload {
     /// Appends the body to `out`. The same conversation always gives the same bytes.
     #[inline]
@@ -72,9 +48,10 @@ impl Workload {
                     Sample::TokenIds { ids, output_tokens } => {
                         return self.recorded_ids(&opening, ids, *output_tokens, out);
                     }
-                    Sample::Request { input_tokens, .. } => {
+                    Sample::Request { input_tokens, body, .. } => {
                         out.extend_from_slice(&prepared.batch_bodies[position]);
-                        return Composed { prompt_tokens: *input_tokens, inputs: 1, ..Composed::default() };
+                        let inputs = if prepared.class.api().generates() { 1 } else { documents_in(body) };
+                        return Composed { prompt_tokens: *input_tokens, inputs, ..Composed::default() };
                     }
                 }
             }
@@ -145,16 +122,13 @@ impl Script<'_> {
         }
         let Lengths { input, output, cut } = self.lengths(conversation.turn);
         let lead = self.lead_tokens();
-        let (mut history, room) = (&conversation.history[..], self.prepared.room() - lead - input);
-        let mut context = history.iter().fold(0, |sum: u32, exchange| sum.saturating_add(exchange.context_tokens));
-        while let [oldest, later @ ..] = history
-            && context.saturating_add(TURN_FRAMING_TOKENS + output.unwrap_or(1)) > room
-        {
-            (history, context) = (later, context.saturating_sub(oldest.context_tokens));
-        }
+        let room = self.prepared.room() - lead - input;
+        let spare = room.saturating_sub(FRAMING_TOKENS + output.unwrap_or(1));
+        let (history, context) = conversation.history_within(class.context_limit.map_or(u64::MAX, |_| spare.into()));
         let dropped_turns = (conversation.history.len() - history.len()) as u16;
-        let framing = if history.is_empty() { 0 } else { TURN_FRAMING_TOKENS };
-        let mut body = self.prepared.begin(template, output, room.saturating_sub(context + framing), out);
+        let framing = if history.is_empty() { 0 } else { FRAMING_TOKENS };
+        let left = if class.context_limit.is_some() { room - context - framing } else { room };
+        let mut body = self.prepared.begin(template, output, left, out);
         if class.token_ids {
             body.finish_with_ids(|out| self.write_turn(out, 0, input, true));
         } else {
@@ -181,7 +155,7 @@ impl Script<'_> {
         }
         let remembered = history.iter().fold(0, |sum: u32, exchange| sum.saturating_add(exchange.tokens));
         let shared_before = match self.source {
-            Source::Traced(row) => row.shared_tokens.min(input),
+            Source::Traced(row) => row.shared_tokens.min(input).max(self.shared_by_ratio(input)),
             _ if conversation.turn == 0 => self.shared_by_ratio(input),
             _ if dropped_turns == 0 => remembered,
             _ => 0,
@@ -194,7 +168,7 @@ impl Script<'_> {
             trimmed: cut || dropped_turns > 0,
             dropped_turns,
             turn_tokens: input,
-            earlier_context: context.saturating_add(self.prepared.overhead + lead),
+            earlier_context: context.saturating_add(self.prepared.overhead).saturating_add(lead),
         }
     }
 
@@ -209,6 +183,8 @@ impl Script<'_> {
             });
             composed.prompt_tokens += query.min;
         }
+        // Documents are numbered past their request's index, so they need a stream that no other class draws from.
+        let stream = self.stream.of(Purpose::Documents).child(self.opening.class);
         for document in 0..composed.inputs {
             let index = self.opening.index * u64::from(composed.inputs) + u64::from(document);
             let opening = Opening { index, ..self.opening };
@@ -219,8 +195,7 @@ impl Script<'_> {
                 },
                 _ => self.source,
             };
-            let opening = if let Source::Traced(_) = source { self.opening } else { opening };
-            let script = Script { opening, source, ..*self };
+            let script = Script { opening, source, stream, ..*self };
             let Lengths { input, cut, .. } = script.lengths(0);
             body.text(Role::User, |out| script.write_turn(out, 0, input, true));
             composed.prompt_tokens = composed.prompt_tokens.saturating_add(script.prefix_tokens() + input);
@@ -231,137 +206,10 @@ impl Script<'_> {
         body.finish();
         composed
     }
-
-    #[inline]
-    fn lengths(&self, turn: u16) -> Lengths {
-        let class = &self.prepared.class;
-        let drawn = |length: Length, side: u64| {
-            draw(&length, || {
-                self.stream.of(Purpose::Lengths).child(self.opening.index).child(u64::from(turn) << 1 | side)
-            })
-        };
-        let (input, output) = match self.source {
-            Source::Drawn { input, output } => (drawn(input, 0), output.map(|length| drawn(length, 1))),
-            Source::Traced(row) => (row.input_tokens, Some(row.output_tokens)),
-            Source::Recorded { turns, .. } => {
-                let recorded = &turns[usize::from(turn)];
-                (recorded.prompt.tokens, class.output.map(|length| drawn(length, 1)).or(recorded.output_tokens))
-            }
-        };
-        let output = output.filter(|_| class.api().generates());
-        let added = if class.exact_input && turn == 0 { self.prepared.overhead } else { 0 };
-        let input = input.saturating_sub(added).max(1);
-        let room = self.prepared.room() - self.lead_tokens();
-        // The prompt gives way first, down to half the room, unless it is the user's own text.
-        let fitted_input = match self.source {
-            Source::Recorded { .. } => input,
-            _ => input.min(room - output.unwrap_or(0).min(room / 2)),
-        };
-        let fitted_output = output.map(|output| output.min(room - fitted_input));
-        Lengths { input: fitted_input, output: fitted_output, cut: (fitted_input, fitted_output) != (input, output) }
-    }
-
-    fn is_probe(&self) -> bool {
-        self.opening.stage == u16::MAX
-    }
-
-    fn prefix_tokens(&self) -> u32 {
-        self.prepared.class.prefix_tokens.filter(|_| !self.is_probe()).unwrap_or(0)
-    }
-
-    fn shared_by_ratio(&self, input: u32) -> u32 {
-        self.prepared.class.prefix_ratio.map_or(0, |ratio| (ratio.0 * f64::from(input)).round() as u32)
-    }
-
-    fn system(&self) -> Option<&Text> {
-        if let Source::Recorded { system, .. } = self.source { system } else { None }
-    }
-
-    /// What stays at the front however much history is dropped.
-    fn lead_tokens(&self) -> u32 {
-        self.prefix_tokens() + self.system().map_or(0, |system| system.tokens)
-    }
-
-    fn write_lead(&self, out: &mut Vec<u8>) {
-        self.write_text(out, self.prefix_id(), self.prefix_tokens(), false);
-        if let Some(system) = self.system() {
-            write_recorded(out, system, self.prefix_tokens() > 0);
-        }
-    }
-
-    /// Shared by a stage and its warm-up, and by no other stage or class.
-    fn prefix_id(&self) -> TextId {
-        let groups = self.prepared.class.prefix_groups.unwrap_or(1);
-        let group = self.stream.of(Purpose::Prefix).child(self.opening.index).fraction() * f64::from(groups);
-        TextId { family: self.stage_key().child(self.opening.class), serial: group as u64 }
-    }
-
-    fn stage_key(&self) -> Key {
-        self.workload.seed.of(Purpose::Prefix).child(self.opening.stage)
-    }
-
-    /// The user's text of one turn, after the shared prefix if it `leads`.
-    #[inline]
-    fn write_turn(&self, out: &mut Vec<u8>, turn: u16, tokens: u32, leads: bool) {
-        let by_ratio = if turn == 0 { self.shared_by_ratio(tokens) } else { 0 };
-        let shared = by_ratio + if leads { self.prefix_tokens() } else { 0 };
-        if shared > 0 {
-            self.write_text(out, self.prefix_id(), shared, false);
-        }
-        let (mut left, mut continues) = (tokens - by_ratio, shared > 0);
-        match (self.source, &self.workload.trace) {
-            (Source::Recorded { turns, .. }, _) => {
-                return write_recorded(out, &turns[usize::from(turn)].prompt, continues);
-            }
-            (Source::Traced(_), Some(trace)) => {
-                let family = self.stage_key().child(u64::MAX);
-                for serial in trace.blocks(self.opening.index as usize) {
-                    let block = left.min(self.workload.block_tokens);
-                    self.write_text(out, TextId { family, serial }, block, continues);
-                    (left, continues) = (left - block, true);
-                }
-            }
-            _ => {}
-        }
-        let family = self.stream.of(Purpose::Text).child(turn);
-        self.write_text(out, TextId { family, serial: self.opening.index }, left, continues);
-    }
-
-    #[inline]
-    fn write_text(&self, out: &mut Vec<u8>, id: TextId, tokens: u32, continues: bool) {
-        let Workload { words, ids, .. } = self.workload;
-        match (&self.prepared.corpus, ids) {
-            (Some(corpus), _) => corpus.write(words, out, id, tokens, continues),
-            (_, Some(ids)) if self.prepared.class.token_ids => ids.write(out, id, tokens, continues),
-            _ => words.write(out, id, tokens, continues),
-        }
-    }
-
-    fn image_count(&self) -> u32 {
-        match (self.prepared.class.images, self.source) {
-            (Some(frames), _) => frames.count,
-            (_, Source::Traced(row)) => row.images.into(),
-            _ => 0,
-        }
-    }
-
-    fn has_media(&self) -> bool {
-        self.image_count() > 0 || !self.prepared.other_media.is_empty()
-    }
-
-    fn write_media(&self, out: &mut Vec<u8>) {
-        let images = self.prepared.images.iter().map(|image| (image, self.image_count()));
-        let others = self.prepared.other_media.iter().map(|(media, count)| (media, *count));
-        for (place, (media, count)) in images.chain(others).enumerate() {
-            let key = self.stream.of(Purpose::Media).child(self.opening.index).child(place as u64);
-            media.write(out, self.prepared.class.api(), key, count);
-        }
-    }
 }
 
-fn write_recorded(out: &mut Vec<u8>, text: &Text, continues: bool) {
-    if continues {
-        out.push(b' ');
-    }
-    out.extend_from_slice(text.escaped.as_bytes());
+/// The documents that a batch file's request embeds or ranks. An array of numbers is one, as token ids.
+fn documents_in(body: &Map<String, Value>) -> u32 {
+    let items = body.get("documents").or_else(|| body.get("input")).and_then(Value::as_array);
+    items.filter(|items| !items.first().is_some_and(Value::is_number)).map_or(1, |items| items.len() as u32)
 }

@@ -3,6 +3,7 @@
 use loadstone_plan::Phase;
 
 use crate::Composed;
+use crate::prepared::FRAMING_TOKENS;
 
 /// Everything that a conversation's requests are derived from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,18 +54,33 @@ impl Conversation {
     }
 
     pub fn turns_left(&self) -> u16 {
-        self.opening.turns - self.turn - 1
+        self.opening.turns.saturating_sub(self.turn).saturating_sub(1)
+    }
+
+    /// The latest exchanges that fit in `room` tokens, and the tokens that they take.
+    #[inline]
+    pub(crate) fn history_within(&self, room: u64) -> (&[Exchange], u32) {
+        let (mut first, mut context) = (self.history.len(), 0);
+        while let Some(earlier) = first.checked_sub(1)
+            && context + u64::from(self.history[earlier].context_tokens) <= room
+        {
+            (first, context) = (earlier, context + u64::from(self.history[earlier].context_tokens));
+        }
+        (&self.history[first..], context.try_into().unwrap_or(u32::MAX))
     }
 
     /// Adds the turn that was `sent` and its reply to the history. A turn that failed is left out of it.
     pub fn remember(&mut self, sent: &Composed, reply: &[u8], server_input: Option<u32>, output_tokens: u32) {
         self.history.drain(..usize::from(sent.dropped_turns));
-        let counted = server_input.map_or(0, |input| input.saturating_sub(sent.earlier_context));
+        // A count that is missing, or too low to hold this turn, says nothing of its framing.
+        let counted = server_input.and_then(|input| input.checked_sub(sent.earlier_context));
+        let framed =
+            counted.filter(|counted| *counted >= sent.turn_tokens).unwrap_or(sent.turn_tokens + FRAMING_TOKENS);
         self.history.push(Exchange {
             turn: self.turn,
             reply: reply.to_vec(),
             tokens: sent.turn_tokens.saturating_add(output_tokens),
-            context_tokens: counted.max(sent.turn_tokens).saturating_add(output_tokens),
+            context_tokens: framed.saturating_add(output_tokens),
         });
     }
 }

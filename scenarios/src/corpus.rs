@@ -37,7 +37,7 @@ impl Corpus {
     }
 
     fn new(text: &str, tokenizer: Option<&Tokenizer>) -> Corpus {
-        let anchor = count_tokens(tokenizer, "a");
+        let anchor = count_tokens(tokenizer, "a a");
         let mut known: HashMap<&str, (String, u32)> = HashMap::new();
         let (mut corpus, mut tokens) = (Corpus { text: Vec::new(), marks: vec![Mark::default()] }, 0);
         let mut words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
@@ -47,7 +47,8 @@ impl Corpus {
             (word, rest) = run.split_at(run.char_indices().nth(LONGEST_RUN).map_or(run.len(), |(at, _)| at));
             let (escaped, count) = known.entry(word).or_insert_with(|| {
                 let quoted = serde_json::Value::from(word).to_string();
-                let count = count_tokens(tokenizer, &format!("a {word}")).saturating_sub(anchor);
+                // Between two others, as a special token's text can change how the next word begins.
+                let count = count_tokens(tokenizer, &format!("a {word} a")).saturating_sub(anchor);
                 (format!(" {}", &quoted[1..quoted.len() - 1]), count)
             });
             if !word.is_empty() && *count > 0 {

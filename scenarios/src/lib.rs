@@ -6,11 +6,14 @@
 mod compose;
 mod conversation;
 mod corpus;
+mod demand;
 mod lengths;
 mod media;
+mod prepared;
 mod random;
 mod rows;
 mod schedule;
+mod script;
 mod tokenizer;
 mod vocabulary;
 mod workload;

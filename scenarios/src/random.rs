@@ -16,6 +16,7 @@ pub(crate) enum Purpose {
     Think,
     Session,
     Probe,
+    Documents,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

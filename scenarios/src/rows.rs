@@ -59,7 +59,14 @@ impl Rows {
         }
         let Some(api) = api else { return Ok(()) };
         ensure!(class.api.is_none_or(|asked| asked == api), "its rows are for the {api} API: leave out --api");
-        ensure!(class.prefix_tokens.is_none(), "its rows are sent as they are: leave out --prefix-tokens");
+        for (option, given) in [
+            ("--prefix-tokens", class.prefix_tokens.is_some()),
+            ("--batch-size", class.batch_size.is_some()),
+            ("--output-tokens", class.output.is_some() && matches!(first.sample, Sample::Request { .. })),
+            ("images, video and audio", class.images.or(class.video).is_some() || class.audio.is_some()),
+        ] {
+            ensure!(!given, "its rows are sent as they are: leave out {option}");
+        }
         class.settings.api = api;
         class.settings.stream &= api.generates();
         if let (Sample::Request { body, .. }, None) = (&first.sample, &class.model) {
@@ -74,7 +81,7 @@ impl Rows {
         self.rows.retain_mut(|row| match &mut row.sample {
             Sample::Conversation { system, turns } => {
                 let room = room.saturating_sub(system.as_ref().map_or(0, |system| system.tokens));
-                let fitting = turns.iter().take_while(|turn| turn.prompt.tokens < room).count();
+                let fitting = turns.iter().take_while(|turn| turn.prompt.tokens.max(1) < room).count();
                 shortened += u64::from(0 < fitting && fitting < turns.len());
                 turns.truncate(fitting);
                 fitting > 0
@@ -82,7 +89,7 @@ impl Rows {
             Sample::TokenIds { ids, .. } => ids.len() < room as usize,
             Sample::Request { input_tokens, .. } => *input_tokens < room,
         });
-        ensure!(!self.rows.is_empty(), "no row of the dataset fits in --context-limit");
+        ensure!(!self.rows.is_empty(), "no row of the dataset fits in --context-limit: raise it");
         let counts = [
             ("over --context-limit", (before - self.rows.len()) as u64),
             ("in part, from a turn over --context-limit", shortened),
@@ -115,6 +122,10 @@ impl Rows {
 
     pub fn len(&self) -> u64 {
         self.rows.len() as u64
+    }
+
+    pub fn has_system_message(&self) -> bool {
+        self.rows.iter().any(|row| matches!(row.sample, Sample::Conversation { system: Some(_), .. }))
     }
 
     pub fn mean_turns(&self) -> f64 {

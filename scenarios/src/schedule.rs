@@ -23,7 +23,8 @@ pub struct Roster<'a> {
 
 impl<'a> Roster<'a> {
     pub fn new(workload: &'a Workload, number: u16, stage: &Stage) -> Roster<'a> {
-        let unlimited = stage.duration.is_none() && stage.requests.is_none();
+        // No time passes between arrivals that come all at once, so a duration cannot end them.
+        let unlimited = stage.requests.is_none() && (stage.duration.is_none() || stage.shape == Shape::AllAtOnce);
         Roster {
             workload,
             stage: number,

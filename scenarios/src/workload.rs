@@ -1,19 +1,15 @@
-//! A plan's traffic, made ready to send: files read, words found and media encoded.
+//! A plan's traffic, made ready to send, and the conversation that stands at each place of a stage.
 
 use anyhow::{Context, ensure};
 use loadstone_datasets::{Skipped, Trace, TraceOptions, load_trace};
-use loadstone_plan::{Checked, Class, Frames, Nanos, Phase, Replay, Shape, Stage};
-use loadstone_protocol::request::{MediaKind, Settings, Template};
+use loadstone_plan::{Checked, Class, Nanos, Phase, Replay};
+use loadstone_protocol::request::Settings;
 
-use crate::corpus::Corpus;
-use crate::media::Media;
+use crate::prepared::Prepared;
 use crate::random::{Key, Purpose};
-use crate::rows::{self, Rows};
+use crate::rows;
 use crate::vocabulary::Vocabulary;
 use crate::{Conversation, Opening, Tokenizer};
-
-/// Traces count images but give no size.
-const TRACE_IMAGE: Frames = Frames { width: 512, height: 512, count: 0 };
 
 pub struct Workload {
     pub(crate) seed: Key,
@@ -25,23 +21,6 @@ pub struct Workload {
     /// Where each class's share of 0 to 1 ends.
     class_ends: Vec<f64>,
     tokenizer: Option<Tokenizer>,
-}
-
-pub(crate) struct Prepared {
-    pub class: Class,
-    /// Asks for exactly the output length.
-    pub forced: Template,
-    /// Lets the model stop, for rows that give no length.
-    pub natural: Template,
-    pub corpus: Option<Corpus>,
-    pub rows: Option<Rows>,
-    pub batch_bodies: Vec<Vec<u8>>,
-    pub images: Option<Media>,
-    /// Video and audio, each with its number of files.
-    pub other_media: Vec<(Media, u32)>,
-    /// Tokens that the server adds around a prompt.
-    pub overhead: u32,
-    mean_turns: f64,
 }
 
 impl Workload {
@@ -73,6 +52,11 @@ impl Workload {
         let trace = checked.plan.replay.trace.as_deref().map(|source| load_trace(source, &options)).transpose()?;
         let traced_images =
             trace.as_ref().is_some_and(|trace| (0..trace.len()).any(|index| trace.row(index).images > 0));
+        let has_blocks = |trace: &Trace| (0..trace.len()).any(|index| trace.blocks(index).next().is_some());
+        ensure!(
+            checked.classes.iter().all(|class| class.prefix_ratio.is_none()) || !trace.as_ref().is_some_and(has_blocks),
+            "--prefix-ratio would shift the blocks that the trace's hash ids share: leave it out"
+        );
         let prepare = |(index, class): (usize, &Class)| {
             Prepared::new(class.clone(), tokenizer.as_ref(), seed.of(Purpose::Order).child(index as u64), traced_images)
         };
@@ -159,12 +143,11 @@ impl Workload {
         trace.chain(datasets).collect()
     }
 
-    /// The number of conversations after which every dataset has been used once; `None` with generated prompts.
+    /// The number of conversations that pass once over the longest dataset; `None` with generated prompts.
     pub fn dataset_rows(&self) -> Option<u64> {
-        self.classes
-            .iter()
-            .map(|prepared| prepared.rows.as_ref().map(Rows::len))
-            .try_fold(0, |most, rows| Some(rows?.max(most)))
+        self.classes.iter().try_fold(0, |most: u64, Prepared { rows, class, .. }| {
+            Some(most.max(rows.as_ref()?.len().div_ceil(class.batch_size.unwrap_or(1).into())))
+        })
     }
 
     /// Requests in a conversation, on average.
@@ -178,58 +161,6 @@ impl Workload {
         let turns = self.classes.first()?.mean_turns;
         let fixed = |prepared: &Prepared| prepared.mean_turns == turns && (prepared.rows.is_none() || turns == 1.0);
         self.classes.iter().all(fixed).then_some(turns as u16)
-    }
-
-    /// Requests per second that a stage asks for on average; `None` where the server sets the pace.
-    pub fn requested_rate(&self, stage: &Stage) -> Option<f64> {
-        match stage.shape {
-            Shape::Rate { rate, ramp_to, .. } => Some(rate.midpoint(ramp_to.unwrap_or(rate))),
-            Shape::Trace { .. } => {
-                let dues = self.trace_dues(stage).filter(|due| *due >= stage.warmup);
-                let (count, first, last) = dues.fold((0.0, Nanos::NEVER, Nanos::ZERO), |(count, first, _), due| {
-                    (count + 1.0, first.min(due), due)
-                });
-                (last > first).then(|| (count - 1.0) / (last - first).as_secs())
-            }
-            Shape::AllAtOnce | Shape::Concurrency { .. } => None,
-        }
-    }
-
-    /// The most requests that a stage has due within one `window`, on average for random arrivals.
-    pub fn most_due_within(&self, stage: &Stage, window: Nanos) -> u64 {
-        let most = match stage.shape {
-            Shape::Rate { rate, ramp_to, burst, .. } => {
-                ((rate.max(ramp_to.unwrap_or(0.0)) * window.as_secs()).ceil() as u64).max(burst.into())
-            }
-            Shape::AllAtOnce => self.dataset_rows().filter(|_| stage.requests.is_none()).unwrap_or(u64::MAX),
-            Shape::Concurrency { users, .. } => users.into(),
-            Shape::Trace { .. } => {
-                let mut behind = self.trace_dues(stage).enumerate().peekable();
-                let counts = self.trace_dues(stage).enumerate().map(|(index, due)| {
-                    while behind.next_if(|(_, earlier)| *earlier + window < due).is_some() {}
-                    (index + 1 - behind.peek().map_or(index, |(first, _)| *first)) as u64
-                });
-                counts.max().unwrap_or(0)
-            }
-        };
-        most.min(stage.requests.unwrap_or(u64::MAX)).min(stage.max_in_flight.map_or(u64::MAX, u64::from))
-    }
-
-    /// The time of a trace's row within a stage that replays it.
-    pub(crate) fn trace_due(&self, index: u64, speed: f64) -> Option<Nanos> {
-        let trace = self.trace.as_ref().filter(|trace| index < trace.len() as u64)?;
-        Some(Nanos((trace.row(index as usize).at_ns as f64 / speed) as i64))
-    }
-
-    fn trace_dues(&self, stage: &Stage) -> impl Iterator<Item = Nanos> {
-        let speed = if let Shape::Trace { speed } = stage.shape { speed } else { 1.0 };
-        let (end, warmup) = (stage.warmup + stage.duration.unwrap_or(Nanos::NEVER), stage.warmup);
-        let mut left = stage.requests.unwrap_or(u64::MAX) as i128;
-        (0..).map_while(move |index| {
-            let due = self.trace_due(index, speed).filter(|due| *due < end)?;
-            left -= i128::from(due >= warmup);
-            (left >= 0).then_some(due)
-        })
     }
 
     /// The key of a phase's stream of conversations.
@@ -278,63 +209,6 @@ impl Workload {
     /// A conversation's id for that header: the same in each turn, and in no other conversation or run.
     pub fn session_id(&self, opening: &Opening) -> u64 {
         self.key(opening, Purpose::Session).0
-    }
-}
-
-impl Prepared {
-    fn new(
-        mut class: Class,
-        tokenizer: Option<&Tokenizer>,
-        order: Key,
-        traced_images: bool,
-    ) -> anyhow::Result<Prepared> {
-        let rows = class.dataset.clone().map(|source| Rows::load(&source, &mut class, tokenizer, order)).transpose()?;
-        ensure!(
-            !traced_images || MediaKind::Image.frame(class.api()).is_some(),
-            "the trace has images, which the {} API does not take: give --api chat",
-            class.api()
-        );
-        let images = class.images.or(traced_images.then_some(TRACE_IMAGE));
-        let video = class.video.map(|frames| Ok((Media::picture(MediaKind::Video, frames)?, frames.count)));
-        let audio = class.audio.map(|length| Ok((Media::sound(length)?, 1)));
-        let template = Template::new(&class.settings);
-        let mut prepared = Prepared {
-            forced: template.clone(),
-            natural: template,
-            corpus: class.corpus.as_deref().map(|source| Corpus::load(source, tokenizer)).transpose()?,
-            rows,
-            batch_bodies: Vec::new(),
-            images: images.map(|frames| Media::picture(MediaKind::Image, frames)).transpose()?,
-            other_media: video.into_iter().chain(audio).collect::<anyhow::Result<_>>()?,
-            overhead: 0,
-            mean_turns: class.turns.unwrap_or(1).into(),
-            class,
-        };
-        prepared.render()?;
-        Ok(prepared)
-    }
-
-    /// Brings what is derived from the class's settings and overhead up to date.
-    fn render(&mut self) -> anyhow::Result<()> {
-        self.forced = Template::new(&self.class.settings);
-        self.natural = Template::new(&Settings { ignore_eos: false, ..self.class.settings.clone() });
-        let room = self.room().saturating_sub(self.class.prefix_tokens.unwrap_or(0));
-        ensure!(
-            room >= 2,
-            "--context-limit leaves no room beside the prefix and the server's own {} tokens",
-            self.overhead
-        );
-        if let Some(rows) = &mut self.rows {
-            rows.fit(room)?;
-            self.mean_turns = rows.mean_turns();
-            self.batch_bodies = rows.batch_bodies(&self.class);
-        }
-        Ok(())
-    }
-
-    /// Tokens that our text and the output may take together.
-    pub fn room(&self) -> u32 {
-        self.class.context_limit.map_or(u32::MAX, |limit| limit.saturating_sub(self.overhead))
     }
 }
 

@@ -1,0 +1,60 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use crate::rig::{Rig, distinct};
+
+/// The files at `pointer` in each part of each request's first message.
+fn files(options: &str, pointer: &str) -> Vec<Vec<u8>> {
+    let mut files = Vec::new();
+    for request in Rig::new(&format!("{options}, rate: [1, 1], requests: 20")).requests() {
+        let messages = request.body.get("messages").unwrap_or(&request.body["input"]);
+        let parts = messages[0]["content"].as_array().unwrap();
+        assert_eq!(parts.last().unwrap()["text"].as_str().unwrap().split(' ').count(), 32);
+        for data in parts.iter().filter_map(|part| part.pointer(pointer).and_then(Value::as_str)) {
+            let encoded = data.split_once("base64,").map_or(data, |(_, encoded)| encoded);
+            files.extend(encoded.split(',').map(|file| BASE64_STANDARD.decode(file).unwrap()));
+        }
+    }
+    files
+}
+
+fn distinct_pictures(files: &[Vec<u8>], size: (u16, u16)) -> usize {
+    distinct(files.iter().map(|file| {
+        let mut decoder = jpeg_decoder::Decoder::new(&file[..]);
+        let pixels = decoder.decode().unwrap();
+        assert_eq!(decoder.info().map(|info| (info.width, info.height)), Some(size));
+        pixels
+    }))
+}
+
+#[test]
+fn every_image_decodes_to_pixels_of_its_own() {
+    for (api, pointer) in [("chat", "/image_url/url"), ("responses", "/image_url"), ("messages", "/source/data")] {
+        for (width, height) in [(8, 8), (33, 17)] {
+            let files = files(&format!("api: {api}, scenario: 'I({width},{height},3)'"), pointer);
+            assert_eq!(distinct_pictures(&files, (width, height)), 120, "{api}");
+        }
+    }
+}
+
+#[test]
+fn every_frame_of_every_video_decodes_to_pixels_of_its_own() {
+    assert_eq!(distinct_pictures(&files("video: 32x16x4", "/video_url/url"), (32, 16)), 160);
+}
+
+#[test]
+fn every_clip_decodes_to_samples_of_its_own() {
+    let clips = files("audio: 250ms, video: 8x8x1", "/input_audio/data").into_iter().map(|file| {
+        let mut reader = hound::WavReader::new(&file[..]).unwrap();
+        assert_eq!((reader.spec().sample_rate, reader.duration()), (16_000, 4000));
+        reader.samples::<i16>().map(Result::unwrap).collect::<Vec<_>>()
+    });
+    assert_eq!(distinct(clips), 40);
+}
+
+#[test]
+fn a_prefix_goes_before_the_media_so_that_it_can_be_cached() {
+    let requests = Rig::new("scenario: 'I(8,8)', prefix_tokens: 9, rate: 1, requests: 2").requests();
+    assert_eq!(requests[0].body["messages"][0]["role"], "system");
+    assert_eq!(requests[0].words_shared_with(&requests[1]), 9);
+}
