@@ -52,13 +52,17 @@ impl Failure {
 
     /// A failure that shows the bytes which caused it.
     pub(crate) fn quoting(kind: FailureKind, what: impl std::fmt::Display, bytes: &[u8]) -> Self {
-        let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_QUOTED_BYTES)]);
-        Failure::new(kind, format!("{what}: {}", shown.trim()))
+        Failure::new(kind, format!("{what}: {}", quoted(bytes)))
     }
 
     pub(crate) fn too_large(what: &str, limit: usize) -> Self {
         Failure::new(FailureKind::ReplyTooLarge, format!("{what} is over the limit of {} KiB", limit >> 10))
     }
+}
+
+/// The start of what a server sent, as text.
+pub(crate) fn quoted(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_QUOTED_BYTES)]).trim().to_owned()
 }
 
 /// Far more than is ever shown, so that an echoed secret is whole when it is searched for.

@@ -18,7 +18,7 @@ pub struct Head {
     pub idle_seconds: Option<u32>,
     /// From `Keep-Alive: max=`.
     pub max_requests: Option<u32>,
-    /// The body has a content coding, although none was accepted.
+    /// The body has a content or transfer coding, although none was accepted.
     pub compressed: bool,
 }
 
@@ -98,15 +98,24 @@ impl ResponseParser {
 
     fn take_head(&mut self, input: &mut &[u8]) -> Result<Option<Head>, Failure> {
         let held = self.partial.len();
+        // Some servers end a body with a line break that its length leaves out.
+        if held == 0
+            && self.overhead < MAX_HEAD_BYTES
+            && let [b'\r' | b'\n', rest @ ..] = *input
+        {
+            (*input, self.overhead) = (rest, self.overhead + 1);
+            return Ok(None);
+        }
         if held > 0 {
             self.partial.extend_from_slice(input);
         }
         let bytes = if held > 0 { &self.partial[..] } else { *input };
-        if !b"HTTP/1.".starts_with(&bytes[..bytes.len().min(7)]) {
+        let room = MAX_HEAD_BYTES - self.overhead;
+        if !b"HTTP/1.".starts_with(&bytes[..bytes.len().min(7).min(room)]) {
             return Err(malformed("the reply is not HTTP/1.1; if the port speaks TLS, use https://"));
         }
         let end = blank_line_end(bytes, held.saturating_sub(2));
-        if self.overhead + end.unwrap_or(bytes.len()) > MAX_HEAD_BYTES {
+        if end.unwrap_or(bytes.len()) > room {
             return Err(Failure::too_large("the reply's head", MAX_HEAD_BYTES));
         }
         let Some(end) = end else {
@@ -153,8 +162,8 @@ impl ResponseParser {
                 State::Trailers
             }
             _ => match httparse::parse_chunk_size(line) {
-                Ok(httparse::Status::Complete((_, 0))) if !blank => State::Trailers,
-                Ok(httparse::Status::Complete((_, size))) if !blank => State::ChunkData(size),
+                Ok(httparse::Status::Complete((_, 0))) if line[0].is_ascii_hexdigit() => State::Trailers,
+                Ok(httparse::Status::Complete((_, size))) if size > 0 => State::ChunkData(size),
                 _ => return Err(malformed("a chunk size is not a hexadecimal number")),
             },
         };
@@ -179,7 +188,9 @@ fn blank_line_end(bytes: &[u8], from: usize) -> Option<usize> {
 fn parse_head(bytes: &[u8]) -> Result<(Head, State), Failure> {
     let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
     let mut response = httparse::Response::new(&mut []);
-    match httparse::ParserConfig::default().parse_response_with_uninit_headers(&mut response, bytes, &mut headers) {
+    let mut config = httparse::ParserConfig::default();
+    config.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
+    match config.parse_response_with_uninit_headers(&mut response, bytes, &mut headers) {
         Ok(httparse::Status::Complete(_)) => {}
         Ok(httparse::Status::Partial) => return Err(malformed("the reply's head is incomplete")),
         Err(httparse::Error::TooManyHeaders) => {
@@ -187,39 +198,52 @@ fn parse_head(bytes: &[u8]) -> Result<(Head, State), Failure> {
         }
         Err(error) => return Err(malformed(format!("the reply's head is not valid HTTP: {error}"))),
     }
-    let mut head = Head { status: response.code.unwrap_or(0), closes: response.version == Some(0), ..Head::default() };
-    let (mut chunked, mut length) = (false, None);
+    let mut head = Head { status: response.code.unwrap_or(0), ..Head::default() };
+    let (mut chunked, mut length, mut bad_length) = (false, None, false);
+    let mut persistent = response.version != Some(0);
     for header in response.headers.iter() {
         let named = |name: &str| header.name.eq_ignore_ascii_case(name);
         let items = || header.value.split(|byte| *byte == b',').map(<[u8]>::trim_ascii);
         let lists = |token: &[u8]| items().any(|item| item.eq_ignore_ascii_case(token));
-        let hint = |key: &[u8]| items().find_map(|item| number(item.strip_prefix(key)?));
-        if named("transfer-encoding") {
-            chunked |= lists(b"chunked");
+        let hint = |key: &[u8]| {
+            items().find_map(|item| {
+                let (name, value) = item.split_at_checked(key.len())?;
+                number(value).filter(|_| name.eq_ignore_ascii_case(key))
+            })
+        };
+        if named("transfer-encoding") || named("content-encoding") {
+            let plain = |coding: &[u8]| {
+                [&b""[..], b"chunked", b"identity"].iter().any(|name| coding.eq_ignore_ascii_case(name))
+            };
+            head.compressed |= !items().all(plain);
+            chunked |= named("transfer-encoding") && lists(b"chunked");
         } else if named("content-length") {
-            let value = number::<u64>(header.value.trim_ascii());
-            if value.is_none() || length.is_some_and(|earlier| Some(earlier) != value) {
-                return Err(malformed("the reply's content-length is not one number"));
+            for value in items().map(number::<u64>) {
+                bad_length |= value.is_none() || length.is_some_and(|earlier| Some(earlier) != value);
+                length = value;
             }
-            length = value;
         } else if named("connection") {
-            head.closes = lists(b"close") || (head.closes && !lists(b"keep-alive"));
+            head.closes |= lists(b"close");
+            persistent |= lists(b"keep-alive");
         } else if named("keep-alive") {
-            (head.idle_seconds, head.max_requests) = (hint(b"timeout="), hint(b"max="));
-        } else if named("content-encoding") {
-            head.compressed = !header.value.is_empty() && !lists(b"identity");
+            head.idle_seconds = hint(b"timeout=").or(head.idle_seconds);
+            head.max_requests = hint(b"max=").or(head.max_requests);
         }
     }
     let body = match length {
-        _ if matches!(head.status, 204 | 304) => State::Sized(0),
+        _ if matches!(head.status, ..200 | 204 | 304) => State::Sized(0),
         _ if chunked => State::ChunkSize,
+        _ if bad_length => return Err(malformed("the reply's content-length is not one number")),
         Some(length) => State::Sized(length),
         None => State::UntilClose,
     };
-    head.closes |= body == State::UntilClose;
+    // With two framings, a proxy on the way may disagree on where the next reply starts.
+    let ambiguous = chunked && (length.is_some() || bad_length);
+    head.closes |= !persistent || ambiguous || body == State::UntilClose;
     Ok((head, body))
 }
 
 fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
+    digits.first().filter(|first| first.is_ascii_digit())?;
     std::str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -13,6 +13,7 @@ mod reply;
 pub mod request;
 mod shape;
 pub mod sse;
+mod stream;
 
 pub use api::Api;
 pub use failure::{Failure, FailureKind};

@@ -3,8 +3,8 @@
 use crate::dialect::{decode, error_message};
 use crate::failure::MAX_QUOTED_BYTES;
 use crate::http::{Head, Part, ResponseParser};
-use crate::shape::Shape;
-use crate::sse::{Event, EventSplitter};
+use crate::sse::{BOM, EventSplitter};
+use crate::stream::Stream;
 use crate::{Api, Failure, FailureKind, Reply};
 
 /// What the request leads us to expect of its reply.
@@ -29,7 +29,7 @@ pub struct Progress {
 
 #[derive(Debug, Default)]
 enum Body {
-    /// Nothing but white space so far. Content types are wrong too often to go by.
+    /// Nothing but white space or a byte order mark so far. Content types are wrong too often to go by.
     #[default]
     Undecided,
     Events,
@@ -52,19 +52,10 @@ pub struct ReplyReader {
     reusable: bool,
 }
 
-/// The state that events act on.
-#[derive(Debug, Default)]
-struct Stream {
-    reply: Reply,
-    shape: Shape,
-    events: u32,
-}
-
 impl ReplyReader {
     pub fn begin(&mut self, expected: Expected) {
         let mut stream = std::mem::take(&mut self.stream);
-        stream.reply.reset();
-        stream.events = 0;
+        stream.reset();
         if expected.api != self.expected.api {
             stream.shape.forget();
         }
@@ -91,6 +82,7 @@ impl ReplyReader {
 
     pub fn feed(&mut self, input: &[u8]) -> Progress {
         self.started |= !input.is_empty();
+        self.reusable &= input.is_empty();
         self.measure(|reader| reader.read(input).transpose())
     }
 
@@ -134,13 +126,22 @@ impl ReplyReader {
     }
 
     #[inline]
-    fn take_body(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
-        self.body_bytes += bytes.len();
-        if self.body_bytes > self.expected.max_body_bytes {
+    fn take_body(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        // What fits is read first, so that the outcome does not depend on where a read ends.
+        let fitting = bytes.len().min(self.expected.max_body_bytes - self.body_bytes);
+        self.body_bytes += fitting;
+        self.take_content(&bytes[..fitting])?;
+        if fitting < bytes.len() {
             return Err(Failure::too_large("the reply (see --max-reply-mib)", self.expected.max_body_bytes));
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn take_content(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
         if let Body::Undecided = self.body {
-            bytes = bytes.trim_ascii_start();
+            let padding = bytes.iter().take_while(|byte| byte.is_ascii_whitespace() || BOM.contains(byte)).count();
+            bytes = &bytes[padding..];
             match bytes.first() {
                 None => {}
                 Some(b'{' | b'[' | b'<') => self.body = Body::Document(Vec::new()),
@@ -177,13 +178,8 @@ impl ReplyReader {
                 Err(Failure::quoting(FailureKind::EmptyReply, empty(), &json))
             }
             (Body::Events, _) => {
-                // Half an event is how a stream that broke off usually ends, and is judged as that below.
-                match self.splitter.finish(|event| self.stream.take(&self.expected, event)) {
-                    Err(failure) if failure.kind != FailureKind::MalformedReply => return Err(failure),
-                    _ => {}
-                }
-                let reply = &self.stream.reply;
-                let complete = reply.terminated || reply.finish.is_some();
+                self.splitter.finish(|event| self.stream.take_last(&self.expected, event))?;
+                let (reply, complete) = (&self.stream.reply, self.stream.is_complete());
                 let has_output = reply.has_output() || reply.usage.output > Some(0);
                 match cut_off {
                     _ if complete && has_output => Ok(()),
@@ -193,32 +189,5 @@ impl ReplyReader {
                 }
             }
         }
-    }
-}
-
-impl Stream {
-    #[inline]
-    fn take(&mut self, expected: &Expected, event: Event<'_>) -> Result<(), Failure> {
-        self.events += 1;
-        if event.is_error {
-            return Err(Failure::new(FailureKind::StreamError, error_message(event.data)));
-        }
-        if let Some((channel, text)) = self.shape.text_of(event.data) {
-            self.reply.append(channel, text);
-            self.reply.chunks += 1;
-            return Ok(());
-        }
-        match event.data.trim_ascii() {
-            b"" => {}
-            b"[DONE]" => self.reply.terminated = true,
-            _ => {
-                let effect = decode(expected.api, expected.inputs, event.data, &mut self.reply)?;
-                self.reply.chunks += u32::from(effect.carried_output);
-                if let Some((text, channel)) = effect.only_text {
-                    self.shape.learn(event.data, text, channel);
-                }
-            }
-        }
-        Ok(())
     }
 }

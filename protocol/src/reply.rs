@@ -16,7 +16,9 @@ pub enum Finish {
 impl Finish {
     pub(crate) fn from_reason(reason: &str) -> Finish {
         match reason {
-            "length" | "max_tokens" | "max_output_tokens" => Finish::Length,
+            "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => {
+                Finish::Length
+            }
             "stop" | "end_turn" | "eos_token" | "stop_sequence" => Finish::Stop,
             "tool_calls" | "function_call" | "tool_use" => Finish::ToolCalls,
             "content_filter" | "refusal" => Finish::ContentFilter,
@@ -40,7 +42,28 @@ pub(crate) enum Channel {
     #[default]
     Answer,
     Reasoning,
-    ToolCall,
+    /// A tool call, or a choice other than the first.
+    Aside,
+}
+
+/// Which of a reply's first 64 choices have been seen, one bit each.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Choices {
+    /// Leaves out the first choice, whose events mostly skip the parser.
+    pub begun: u64,
+    pub finished: u64,
+}
+
+impl Choices {
+    pub fn bit(index: u32) -> u64 {
+        1u64.checked_shl(index).unwrap_or(0)
+    }
+
+    /// Whether a choice still lacks its finish reason. Without a first one, the indexes count something else.
+    pub fn left_open(self, first_has_begun: bool) -> bool {
+        let begun = self.begun | self.finished | u64::from(first_has_begun);
+        begun & 1 == 1 && begun != self.finished
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,7 +72,7 @@ pub struct Reply {
     pub chunks: u32,
     /// The answer, still JSON-escaped, so that it can go straight into the next turn's request.
     pub answer: Vec<u8>,
-    /// Reasoning and tool calls, still JSON-escaped.
+    /// Reasoning, tool calls and choices other than the first, still JSON-escaped.
     pub other_output: Vec<u8>,
     /// Output other than reasoning has begun.
     pub answering: bool,

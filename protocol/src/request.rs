@@ -162,7 +162,7 @@ impl BodyWriter<'_> {
     /// Adds a text, which `write` appends JSON-escaped. Completions join all of theirs into one prompt.
     #[inline]
     pub fn text(&mut self, role: Role, write: impl FnOnce(&mut Vec<u8>)) {
-        if (self.api, role) == (Api::Messages, Role::System) {
+        if (self.api, role, self.items) == (Api::Messages, Role::System, 0) {
             return self.enclose(r#""system":""#, write, r#"","#);
         }
         self.next_item();
@@ -189,7 +189,14 @@ impl BodyWriter<'_> {
     }
 
     #[inline]
-    pub fn finish(self) {
+    pub fn finish(mut self) {
+        if (self.api, self.items) == (Api::Rerank, 0) {
+            self.text(Role::User, |_| {});
+        }
+        // The list or string that is closed below must have been opened.
+        if self.items == u32::from(self.api == Api::Rerank) {
+            self.next_item();
+        }
         self.out.extend_from_slice(if self.api == Api::Completions { b"\"}" } else { b"]}" });
     }
 

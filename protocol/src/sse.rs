@@ -1,9 +1,13 @@
 //! Splits a byte stream into server-sent events (WHATWG HTML, "Interpreting an event stream").
+//!
+//! Unlike the standard, it keeps a line that is no field as data: that is how a gateway's error arrives.
 
 use crate::Failure;
 
 /// The most that one event may hold. The Responses API repeats a whole reply in its last one.
 pub const MAX_EVENT_BYTES: usize = 16 << 20;
+
+pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Event<'a> {
@@ -70,20 +74,31 @@ impl EventSplitter {
     }
 
     fn take_line(&mut self) {
-        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        let line = self.line.strip_prefix(BOM).unwrap_or(&self.line).trim_ascii_start();
         let (field, value) = match memchr::memchr(b':', line) {
             Some(colon) => (&line[..colon], field_value(&line[colon + 1..])),
             None => (line, &[][..]),
         };
-        match field {
-            b"event" => self.is_error = value == b"error",
-            // Older llama.cpp servers report a failure in a field of its own.
-            b"data" | b"error" => {
-                self.is_error |= field == b"error";
-                self.data.extend_from_slice(value);
-                self.data.push(b'\n');
+        let is_error = |name: &[u8]| name.trim_ascii().eq_ignore_ascii_case(b"error");
+        let data = match field {
+            b"data" => Some(value),
+            b"event" => {
+                self.is_error |= is_error(value);
+                None
             }
-            _ => {}
+            // Dynamo can put an error's message in a comment.
+            b"" => self.is_error.then_some(value),
+            // Older llama.cpp servers report a failure in a field of its own.
+            _ if is_error(field) => {
+                self.is_error = true;
+                Some(value)
+            }
+            _ if field.iter().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) => None,
+            _ => Some(line),
+        };
+        if let Some(data) = data {
+            self.data.extend_from_slice(data);
+            self.data.push(b'\n');
         }
         self.line.clear();
     }

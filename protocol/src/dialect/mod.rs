@@ -1,21 +1,25 @@
 //! Reads each API's JSON, a stream's event or a whole reply, into a [`Reply`].
 
 mod anthropic;
+mod errors;
+mod lenient;
 mod openai;
 mod pooling;
 mod responses;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
 
-use crate::reply::Channel;
+pub(crate) use self::errors::{error_message, is_keep_alive};
+use self::lenient::{Raw, count, object, string};
+use crate::reply::{Channel, Choices};
 use crate::{Api, Failure, FailureKind, Finish, Reply, Usage};
 
 /// Applies one JSON document to a reply, and notes what kind of effect it had.
-pub(crate) struct Decoder<'a> {
-    json: &'a [u8],
+struct Decoder<'a> {
+    json: &'a str,
     reply: &'a mut Reply,
     effect: Effect,
 }
@@ -25,12 +29,15 @@ pub(crate) struct Effect {
     pub carried_output: bool,
     /// Where the document's text stands, if that one string was all that it said.
     pub only_text: Option<(Range<usize>, Channel)>,
+    pub choices: Choices,
     facts: u32,
 }
 
-/// `inputs` is how many results an embeddings reply must hold.
+/// `inputs` is how many results an embeddings reply must hold. A malformed document leaves `reply` as it was.
 pub(crate) fn decode(api: Api, inputs: u32, json: &[u8], reply: &mut Reply) -> Result<Effect, Failure> {
-    let mut decoder = Decoder { json, reply, effect: Effect::default() };
+    // A token can end inside a character. The lossy conversion is the slower, so it is only a fallback.
+    let json = std::str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
+    let mut decoder = Decoder { json: &json, reply, effect: Effect::default() };
     match api {
         Api::Chat | Api::Completions => openai::decode(&mut decoder),
         Api::Responses => responses::decode(&mut decoder),
@@ -38,39 +45,68 @@ pub(crate) fn decode(api: Api, inputs: u32, json: &[u8], reply: &mut Reply) -> R
         Api::Embeddings | Api::Rerank => pooling::decode(&mut decoder, api, inputs),
     }?;
     let mut effect = decoder.effect;
-    effect.only_text.take_if(|_| effect.facts != 1);
+    effect.only_text.take_if(|_| effect.facts != 1 || matches!(json, Cow::Owned(_)));
     Ok(effect)
 }
 
+object! {
+    /// A finish reason as SGLang's and Dynamo's engines hold it, which their front ends can let through.
+    struct StructuredReason<'a> {
+        r#type: Raw<'a>,
+        error: Raw<'a>,
+    }
+}
+
 impl<'a> Decoder<'a> {
+    fn opens_with(&self, bracket: char) -> bool {
+        self.json.trim_ascii_start().starts_with(bracket)
+    }
+
     fn parse<T: Deserialize<'a>>(&self) -> Result<T, Failure> {
-        // One pass over the whole is faster than serde_json's check of each key and string.
-        let text = std::str::from_utf8(self.json).map_err(|error| self.malformed(error))?;
-        serde_json::from_str(text).map_err(|error| self.malformed(error))
+        serde_json::from_str(self.json).map_err(|error| self.malformed(error))
+    }
+
+    fn parse_object<T: Deserialize<'a>>(&self) -> Result<T, Failure> {
+        if self.opens_with('{') { self.parse() } else { Err(self.malformed("not a JSON object")) }
     }
 
     fn malformed(&self, cause: impl std::fmt::Display) -> Failure {
-        Failure::quoting(FailureKind::MalformedReply, format_args!("unexpected reply ({cause})"), self.json)
+        Failure::quoting(FailureKind::MalformedReply, format_args!("unexpected reply ({cause})"), self.json.as_bytes())
     }
 
     fn server_error(&self) -> Failure {
-        Failure::new(FailureKind::StreamError, error_message(self.json))
+        Failure::new(FailureKind::StreamError, error_message(self.json.as_bytes()))
     }
 
-    /// Fails on an error in any of the forms that servers use: an `error` field, or a document of that type.
-    fn check(&self, error: Option<&RawValue>, kind: Option<&RawValue>) -> Result<(), Failure> {
-        let reported = error.is_some_and(|error| !matches!(error.get(), "\"\"" | "false" | "{}"));
-        if reported || string(kind) == Some("error") { Err(self.server_error()) } else { Ok(()) }
+    /// Fails on an `error` field, or a document of that type.
+    fn check(&self, error: Option<Raw<'_>>, kind: Option<Raw<'_>>) -> Result<(), Failure> {
+        if errors::is_set(error) || errors::is_error_type(kind) { Err(self.server_error()) } else { Ok(()) }
+    }
+
+    /// Judges a document that has none of its API's fields.
+    fn check_foreign(&self) -> Result<(), Failure> {
+        if errors::is_complaint(self.json) { Err(self.server_error()) } else { Ok(()) }
     }
 
     /// Takes output text. Returns whether there was any.
-    fn text(&mut self, channel: Channel, value: Option<&'a RawValue>) -> bool {
+    fn text(&mut self, channel: Channel, value: Option<Raw<'a>>) -> bool {
         let Some(text) = string(value) else { return false };
         self.reply.append(channel, text.as_bytes());
         let start = text.as_ptr().addr() - self.json.as_ptr().addr();
         self.effect.only_text = Some((start..start + text.len(), channel));
         self.effect.carried_output = true;
         self.effect.facts += 1;
+        true
+    }
+
+    /// Takes a tool call's arguments, be they text or an object. Returns whether there were any.
+    fn arguments(&mut self, value: Option<Raw<'a>>) -> bool {
+        let Some(json) = value.map(|value| value.get()).filter(|json| json.starts_with('{') && *json != "{}") else {
+            return self.text(Channel::Aside, value);
+        };
+        let literal = serde_json::Value::from(json).to_string();
+        self.reply.append(Channel::Aside, &literal.as_bytes()[1..literal.len() - 1]);
+        self.textless_output();
         true
     }
 
@@ -81,31 +117,45 @@ impl<'a> Decoder<'a> {
         self.effect.facts += 1;
     }
 
-    /// Counts are running totals on every server, so the latest of each wins.
+    /// Counts are running totals on every server, so the latest of each wins. A zero is often a placeholder
+    /// (Ollama's, until the end), so it replaces nothing.
     fn usage(&mut self, usage: Usage) {
         let known = &mut self.reply.usage;
-        // Ollama sends zeros until the end.
-        known.input = usage.input.filter(|count| *count > 0).or(known.input);
-        known.output = usage.output.or(known.output);
-        known.cached = usage.cached.or(known.cached);
+        let positive = |count: Option<u32>| count.filter(|count| *count > 0);
+        known.input = positive(usage.input).or(known.input);
+        known.output = positive(usage.output).or(known.output).or(usage.output);
+        known.cached = positive(usage.cached).or(known.cached).or(usage.cached);
         self.effect.facts += 1;
     }
 
-    fn finish(&mut self, reason: Option<&RawValue>) -> Result<(), Failure> {
+    /// Takes a finish reason. Returns whether there was one.
+    fn finish(&mut self, mut reason: Option<Raw<'_>>) -> Result<bool, Failure> {
+        if let Some(json) = reason.map(|reason| reason.get()).filter(|json| json.starts_with('{')) {
+            let structured: StructuredReason = serde_json::from_str(json).unwrap_or_default();
+            self.check(structured.error, None)?;
+            reason = structured.r#type;
+        }
         match string(reason) {
-            None => {}
-            Some(reason @ ("abort" | "error")) => {
-                return Err(Failure::new(
-                    FailureKind::StreamError,
-                    format!("the server ended the reply with `{reason}`"),
-                ));
-            }
+            None | Some("null" | "not_finished") => Ok(false),
+            Some(
+                reason @ ("abort"
+                | "aborted"
+                | "cancelled"
+                | "error"
+                | "failed"
+                | "insufficient_system_resource"
+                | "timeout"),
+            ) => Err(Failure::new(FailureKind::StreamError, format!("the server ended the reply with `{reason}`"))),
             Some(reason) => {
-                self.reply.finish = Some(Finish::from_reason(reason));
-                self.effect.facts += 1;
+                self.finish_as(Finish::from_reason(reason));
+                Ok(true)
             }
         }
-        Ok(())
+    }
+
+    fn finish_as(&mut self, finish: Finish) {
+        self.reply.finish = Some(finish);
+        self.effect.facts += 1;
     }
 
     fn terminate(&mut self) {
@@ -114,43 +164,33 @@ impl<'a> Decoder<'a> {
     }
 }
 
-/// The still-escaped content of a string that is not empty.
-fn string(value: Option<&RawValue>) -> Option<&str> {
-    value?.get().strip_prefix('"')?.strip_suffix('"').filter(|text| !text.is_empty())
-}
-
-/// Token counts under the names of OpenAI's APIs, old and new.
-#[derive(Deserialize)]
-struct OpenAiUsage {
-    prompt_tokens: Option<u32>,
-    input_tokens: Option<u32>,
-    completion_tokens: Option<u32>,
-    output_tokens: Option<u32>,
-    total_tokens: Option<u32>,
-    prompt_tokens_details: Option<PromptDetails>,
-    input_tokens_details: Option<PromptDetails>,
-}
-
-#[derive(Deserialize)]
-struct PromptDetails {
-    cached_tokens: Option<u32>,
-}
-
-impl From<OpenAiUsage> for Usage {
-    fn from(usage: OpenAiUsage) -> Usage {
-        Usage {
-            input: usage.prompt_tokens.or(usage.input_tokens),
-            output: usage.completion_tokens.or(usage.output_tokens),
-            cached: usage.prompt_tokens_details.or(usage.input_tokens_details).and_then(|part| part.cached_tokens),
-        }
+object! {
+    /// Token counts under the names of OpenAI's APIs, old and new.
+    struct OpenAiUsage<'a> {
+        prompt_tokens: Raw<'a>,
+        input_tokens: Raw<'a>,
+        completion_tokens: Raw<'a>,
+        output_tokens: Raw<'a>,
+        total_tokens: Raw<'a>,
+        prompt_tokens_details: PromptDetails<'a>,
+        input_tokens_details: PromptDetails<'a>,
     }
 }
 
-/// The server's own words from an error body, or else the body.
-pub(crate) fn error_message(body: &[u8]) -> String {
-    let json: Value = serde_json::from_slice(body).unwrap_or_default();
-    ["/error/message", "/response/error/message", "/error", "/message", "/detail"]
-        .iter()
-        .find_map(|path| json.pointer(path)?.as_str().map(str::to_owned))
-        .unwrap_or_else(|| String::from_utf8_lossy(body.trim_ascii()).into_owned())
+object! {
+    struct PromptDetails<'a> {
+        cached_tokens: Raw<'a>,
+    }
+}
+
+impl From<OpenAiUsage<'_>> for Usage {
+    fn from(usage: OpenAiUsage<'_>) -> Usage {
+        let cached = |details: Option<PromptDetails>| count(details?.cached_tokens);
+        // A server that sends both names may leave one at zero.
+        Usage {
+            input: count(usage.prompt_tokens).max(count(usage.input_tokens)),
+            output: count(usage.completion_tokens).max(count(usage.output_tokens)),
+            cached: cached(usage.prompt_tokens_details).max(cached(usage.input_tokens_details)),
+        }
+    }
 }

@@ -1,113 +1,141 @@
 //! Chat and text completions, as OpenAI and every server that imitates it send them.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
+use super::lenient::{List, Raw, count, items, object, string};
 use super::{Decoder, OpenAiUsage};
-use crate::reply::Channel;
+use crate::reply::{Channel, Choices};
 use crate::{Failure, Usage};
 
-#[derive(Deserialize)]
-struct Completion<'a> {
-    #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
-    usage: Option<OpenAiUsage>,
-    timings: Option<LlamaTimings>,
-    error: Option<&'a RawValue>,
-    object: Option<&'a RawValue>,
+object! {
+    struct Completion<'a> {
+        choices: List<Choice<'a>>,
+        usage: OpenAiUsage<'a>,
+        timings: LlamaTimings<'a>,
+        error: Raw<'a>,
+        object: Raw<'a>,
+    }
 }
 
-#[derive(Deserialize)]
-struct LlamaTimings {
-    cache_n: Option<u32>,
+object! {
+    struct LlamaTimings<'a> {
+        cache_n: Raw<'a>,
+    }
 }
 
-#[derive(Deserialize)]
-struct Choice<'a> {
-    #[serde(borrow)]
-    text: Option<&'a RawValue>,
-    delta: Option<Message<'a>>,
-    message: Option<Message<'a>>,
-    finish_reason: Option<&'a RawValue>,
-    usage: Option<Box<OpenAiUsage>>,
+object! {
+    struct Choice<'a> {
+        index: Raw<'a>,
+        text: Raw<'a>,
+        delta: Message<'a>,
+        message: Box<Message<'a>>,
+        finish_reason: Raw<'a>,
+        usage: Box<OpenAiUsage<'a>>,
+        error: Raw<'a>,
+    }
 }
 
-#[derive(Deserialize)]
-struct Message<'a> {
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    refusal: Option<&'a RawValue>,
-    reasoning: Option<&'a RawValue>,
-    reasoning_content: Option<&'a RawValue>,
-    tool_calls: Option<Vec<ToolCall<'a>>>,
-    function_call: Option<Function<'a>>,
+object! {
+    struct Message<'a> {
+        content: Raw<'a>,
+        refusal: Raw<'a>,
+        reasoning: Raw<'a>,
+        reasoning_content: Raw<'a>,
+        tool_calls: List<ToolCall<'a>>,
+        function_call: Function<'a>,
+    }
 }
 
-#[derive(Deserialize)]
-struct ContentPart<'a> {
-    #[serde(borrow)]
-    text: Option<&'a RawValue>,
+object! {
+    struct ContentPart<'a> {
+        text: Raw<'a>,
+        thinking: List<ContentPart<'a>>,
+    }
 }
 
-#[derive(Deserialize)]
-struct ToolCall<'a> {
-    #[serde(borrow)]
-    function: Option<Function<'a>>,
+object! {
+    struct ToolCall<'a> {
+        id: Raw<'a>,
+        function: Function<'a>,
+    }
 }
 
-#[derive(Deserialize)]
-struct Function<'a> {
-    #[serde(borrow)]
-    name: Option<&'a RawValue>,
-    arguments: Option<&'a RawValue>,
+object! {
+    struct Function<'a> {
+        name: Raw<'a>,
+        arguments: Raw<'a>,
+    }
 }
 
 pub(super) fn decode(decoder: &mut Decoder<'_>) -> Result<(), Failure> {
-    let completion: Completion = decoder.parse()?;
+    let completion: Completion = decoder.parse_object()?;
     decoder.check(completion.error, completion.object)?;
     let counted_before = decoder.reply.usage.output;
-    let choices = completion.choices.unwrap_or_default();
+    let choices = items(completion.choices);
     let has_choice = !choices.is_empty();
+    if !has_choice && completion.usage.is_none() {
+        decoder.check_foreign()?;
+    }
     for choice in choices {
-        let said = decoder.text(Channel::Answer, choice.text);
-        if let Some(message) = choice.delta.or(choice.message).filter(|_| !said) {
-            take_message(decoder, message)?;
-        }
-        decoder.finish(choice.finish_reason)?;
-        if let Some(usage) = choice.usage {
-            decoder.usage((*usage).into());
-        }
+        take_choice(decoder, choice)?;
     }
     if let Some(timings) = completion.timings {
-        decoder.usage(Usage { cached: timings.cache_n, ..Usage::default() });
+        decoder.usage(Usage { cached: count(timings.cache_n), ..Usage::default() });
     }
     if let Some(usage) = completion.usage {
         decoder.usage(usage.into());
     }
-    // A real token can have no text. Only a running count that rises in mid-stream shows it.
-    let count_rose = counted_before.is_some() && decoder.reply.usage.output > counted_before;
-    if count_rose && has_choice && decoder.reply.finish.is_none() {
-        decoder.effect.carried_output = true;
+    // A real token can have no text. Only a running count that rises in mid-stream, past the events seen, shows it.
+    let reply = &decoder.reply;
+    let count_rose = counted_before.is_some_and(|before| reply.usage.output > Some(before.max(reply.chunks)));
+    decoder.effect.carried_output |= count_rose && has_choice && reply.finish.is_none();
+    Ok(())
+}
+
+fn take_choice<'a>(decoder: &mut Decoder<'a>, choice: Choice<'a>) -> Result<(), Failure> {
+    decoder.check(choice.error, None)?;
+    let index = count(choice.index).unwrap_or(0);
+    // Of several choices, the first is the answer that a conversation goes on with.
+    let channel = if index == 0 { Channel::Answer } else { Channel::Aside };
+    if index > 0 {
+        decoder.effect.choices.begun |= Choices::bit(index);
+        decoder.effect.facts += 1;
+    }
+    if !decoder.text(channel, choice.text)
+        && let Some(message) = choice.delta.or_else(|| choice.message.map(|message| *message))
+    {
+        take_message(decoder, channel, message);
+    }
+    if decoder.finish(choice.finish_reason)? {
+        decoder.effect.choices.finished |= Choices::bit(index);
+    }
+    if let Some(usage) = choice.usage {
+        decoder.usage((*usage).into());
     }
     Ok(())
 }
 
-fn take_message<'a>(decoder: &mut Decoder<'a>, message: Message<'a>) -> Result<(), Failure> {
+fn take_message<'a>(decoder: &mut Decoder<'a>, channel: Channel, message: Message<'a>) {
     // Some versions of vLLM send the same reasoning under both names.
     if !decoder.text(Channel::Reasoning, message.reasoning) {
         decoder.text(Channel::Reasoning, message.reasoning_content);
     }
-    decoder.text(Channel::Answer, message.content);
-    decoder.text(Channel::Answer, message.refusal);
-    if let Some(parts) = message.content.map(RawValue::get).filter(|content| content.starts_with('[')) {
-        for part in serde_json::from_str::<Vec<ContentPart>>(parts).map_err(|error| decoder.malformed(error))? {
-            decoder.text(Channel::Answer, part.text);
+    if !decoder.text(channel, message.content)
+        && let Some(parts) = message.content.map(|content| content.get()).filter(|json| json.starts_with('['))
+    {
+        for part in items::<ContentPart>(serde_json::from_str(parts).ok()) {
+            for thought in items(part.thinking) {
+                decoder.text(Channel::Reasoning, thought.text);
+            }
+            decoder.text(channel, part.text);
         }
     }
-    let calls = message.tool_calls.into_iter().flatten().filter_map(|call| call.function);
-    for function in calls.chain(message.function_call) {
-        decoder.text(Channel::ToolCall, function.name);
-        decoder.text(Channel::ToolCall, function.arguments);
+    decoder.text(channel, message.refusal);
+    let legacy_call = message.function_call.map(|function| ToolCall { id: None, function: Some(function) });
+    for call in items(message.tool_calls).into_iter().chain(legacy_call) {
+        let function = call.function.unwrap_or_default();
+        let said = decoder.text(Channel::Aside, function.name) | decoder.arguments(function.arguments);
+        // The model has begun a call by the time that the server gives it an id.
+        if !said && string(call.id).is_some() {
+            decoder.textless_output();
+        }
     }
-    Ok(())
 }

@@ -1,41 +1,55 @@
 //! Embeddings and rerank replies: one result for each input, and no generated text.
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
-
+use super::lenient::{List, Raw, count, items, object};
 use super::{Decoder, OpenAiUsage};
 use crate::{Api, Failure, FailureKind, Usage};
 
-#[derive(Default, Deserialize)]
-struct Document<'a> {
-    data: Option<Vec<IgnoredAny>>,
-    results: Option<Vec<IgnoredAny>>,
-    usage: Option<OpenAiUsage>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
-    object: Option<&'a RawValue>,
+object! {
+    struct Document<'a> {
+        data: List<Item<'a>>,
+        results: List<Item<'a>>,
+        usage: OpenAiUsage<'a>,
+        error: Raw<'a>,
+        object: Raw<'a>,
+    }
+}
+
+object! {
+    struct Item<'a> {
+        embedding: Raw<'a>,
+        score: Raw<'a>,
+        relevance_score: Raw<'a>,
+        error: Raw<'a>,
+    }
 }
 
 pub(super) fn decode(decoder: &mut Decoder<'_>, api: Api, inputs: u32) -> Result<(), Failure> {
     // SGLang and Text Embeddings Inference rerank into a bare array.
-    let bare = decoder.json.trim_ascii_start().starts_with(b"[");
-    let document =
-        if bare { Document { results: decoder.parse()?, ..Document::default() } } else { decoder.parse()? };
+    let document = if decoder.opens_with('[') {
+        Document { results: decoder.parse()?, ..Document::default() }
+    } else {
+        decoder.parse_object()?
+    };
     decoder.check(document.error, document.object)?;
-    let results = document.data.or(document.results).map_or(0, |results| results.len());
+    let mut results = 0;
+    for item in items(document.data).into_iter().chain(items(document.results)) {
+        decoder.check(item.error, None)?;
+        let value = if api == Api::Embeddings { item.embedding } else { item.relevance_score.or(item.score) };
+        results += u32::from(value.is_some_and(|value| !matches!(value.get(), "[]" | "\"\"")));
+    }
     if results == 0 {
-        return Err(Failure::quoting(FailureKind::EmptyReply, "the reply holds no result", decoder.json));
+        decoder.check_foreign()?;
+        return Err(Failure::quoting(FailureKind::EmptyReply, "the reply holds no result", decoder.json.as_bytes()));
     }
     // Rerank may be asked for only the best few.
-    if api == Api::Embeddings && results < inputs as usize {
+    if api == Api::Embeddings && results < inputs {
         return Err(Failure::new(
             FailureKind::Truncated,
             format!("{results} embeddings came back for {inputs} inputs"),
         ));
     }
     if let Some(usage) = document.usage {
-        let input = usage.prompt_tokens.or(usage.total_tokens);
+        let input = [usage.prompt_tokens, usage.input_tokens, usage.total_tokens].into_iter().filter_map(count).max();
         decoder.usage(Usage { input, ..Usage::default() });
     }
     decoder.textless_output();
