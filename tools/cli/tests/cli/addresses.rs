@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::harness::{DRIVERS, EVENTS, Mock, Scripted, errors, reply, small_run, stream};
+use crate::harness::{DRIVERS, EVENTS, Mock, Peer, Scripted, errors, reply, small_run, stream};
 use crate::tls::Certificates;
 
 const FOUR: &str = "--concurrency 2 --requests 4";
@@ -82,16 +82,18 @@ fn a_chosen_proxy_gets_plain_requests_in_absolute_form_and_is_reported() {
     assert_eq!(origin.connections(), 0);
 }
 
+fn tunnel(peer: &mut Peer, address: &str) -> Option<()> {
+    peer.head()?;
+    peer.send("HTTP/1.1 200 Connection established\r\n\r\n")?;
+    peer.relay(address)
+}
+
 #[test]
 fn a_chosen_proxy_tunnels_https_and_never_sees_the_key() {
     let certificates = Certificates::issue();
     let mock = certificates.mock("server", "--api-key open-sesame");
     let address = mock.address().to_owned();
-    let proxy = Scripted::start(move |peer| {
-        peer.head()?;
-        peer.send("HTTP/1.1 200 Connection established\r\n\r\n")?;
-        peer.relay(&address)
-    });
+    let proxy = Scripted::start(move |peer| tunnel(peer, &address));
     let through = format!("--proxy {} {}", proxy.url.replace("://", "://user:pass@"), certificates.trusted());
     for driver in DRIVERS {
         small_run(&mock.url, &format!("{FOUR} {through} --driver {driver} --api-key open-sesame")).exits(0).served(4);
@@ -107,10 +109,13 @@ fn a_chosen_proxy_tunnels_https_and_never_sees_the_key() {
 
 #[test]
 fn a_refused_tunnel_is_blamed_on_the_proxy() {
-    let (mock, proxy) = (Certificates::issue().mock("server", ""), Scripted::answering(|_| reply(407, "", "")));
-    let flags = format!("{FOUR} --insecure --proxy {}", proxy.url);
-    small_run(&mock.url, &flags).exits(3).says("proxy").says("407");
-    let unprobed = small_run(&mock.url, &format!("{flags} --no-probe --model mock")).exits(3);
-    assert!(unprobed.summary().stages.iter().all(|stage| errors(stage) == [("proxy", 4)]));
-    unprobed.gives_reason("407");
+    let mock = Certificates::issue().mock("server", "");
+    let refuse = |peer: &mut Peer| peer.head().and_then(|_| peer.send(&reply(407, "", "")));
+    let through = |proxy: &Scripted| small_run(&mock.url, &format!("{FOUR} --insecure --proxy {}", proxy.url));
+    through(&Scripted::start(refuse)).exits(3).says("proxy").says("407");
+
+    let address = mock.address().to_owned();
+    let proxy = Scripted::turning(move |peer| tunnel(peer, &address), refuse);
+    let ended = through(&proxy).args(["--no-probe", "--model", "mock"]).exits(3).says("407");
+    assert_eq!(errors(&ended.stage()), [("proxy", 4)]);
 }

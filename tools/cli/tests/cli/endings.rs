@@ -90,7 +90,7 @@ fn report_reproduces_the_summary_byte_for_byte() {
     let (mock, other) = (Mock::start("--jitter 0.5 --fault error@0.05"), Mock::start("--no-usage"));
     let plan = "
 scenario: U(8,40)/(1,9)
-slo: [itl.p99=100s]
+slo: [itl.p50=100s]
 classes: [{name: talk, turns: 2, slo: [ttft.p50=100s]}, {name: batch, api: completions, no_stream: true}]
 stages: [{rate: 500, duration: 1200ms, warmup: 100ms}, {concurrency: 4, requests: 60}]
 ";

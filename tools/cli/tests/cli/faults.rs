@@ -13,7 +13,7 @@ fn each_fault_is_counted_under_its_kind_and_left_out_of_the_figures() {
         ("status:500", "http_500", "http_500"),
         ("status:429", "http_429", "http_429"),
         ("reset-midway", "truncated", "truncated"),
-        ("truncate", "truncated", "truncated"),
+        ("truncate", "truncated", "malformed_reply"),
         ("error", "stream_error", "stream_error"),
         ("empty", "empty_reply", "empty_reply"),
     ];

@@ -19,7 +19,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use mock::Mock;
-pub use scripted::{EVENTS, Scripted, Unserved, reply, stream};
+pub use scripted::{EVENTS, Peer, Scripted, Unserved, reply, stream};
 
 /// `uring` itself may be refused on the machine that runs the tests.
 pub const DRIVERS: [&str; 2] = ["auto", "epoll"];

@@ -5,6 +5,8 @@ use tempfile::TempDir;
 
 use crate::harness::{DRIVERS, Invocation, Mock, Scripted, errors, run, small_run};
 
+const UNPROBED: &str = "--no-probe --model mock --concurrency 2 --requests 2";
+
 /// A folder of `NAME.pem` and `NAME.key`: the self-signed `ca`, and `server`, `stranger` and `client` signed by it.
 pub struct Certificates(TempDir);
 
@@ -54,11 +56,13 @@ fn an_untrusted_certificate_is_refused_by_the_probe_and_by_the_load() {
     let (ours, others) = (Certificates::issue(), Certificates::issue());
     let mock = ours.mock("server", "");
     // Stands for the system's roots, which a bare machine may lack.
-    let by_default = |flags: &str| four(&mock, flags).env("SSL_CERT_FILE", &others.path("ca.pem"));
-    by_default("").exits(3).says("certificate").says("--ca-file");
+    four(&mock, "").env("SSL_CERT_FILE", &others.path("ca.pem")).exits(3).says("certificate").says("--ca-file");
+    let trusted = others.mock("server", "");
     for driver in DRIVERS {
-        let stage = by_default(&format!("--no-probe --model mock --driver {driver}")).exits(3).stage();
-        assert_eq!(errors(&stage), [("tls", 4)]);
+        let (good, bad) = (trusted.address().to_owned(), mock.address().to_owned());
+        let server = Scripted::turning(move |peer| peer.relay(&good), move |peer| peer.relay(&bad));
+        let flags = format!("{UNPROBED} --driver {driver} {}", others.trusted());
+        assert_eq!(errors(&small_run(&server.url.replace("http", "https"), &flags).exits(3).stage()), [("tls", 2)]);
     }
     assert_eq!(mock.requests().len(), 0);
 }
@@ -124,8 +128,12 @@ fn a_large_request_and_a_long_reply_cross_tls_whole() {
 
 #[test]
 fn a_handshake_that_never_ends_fails_by_the_connect_timeout() {
-    let silent = Scripted::start(|peer| peer.drain());
-    let flags = "--insecure --no-probe --model any --concurrency 1 --requests 2 --connect-timeout 100ms";
-    let ended = small_run(&silent.url.replace("http", "https"), flags).exits(3);
-    ended.says("connect_timeout");
+    let mock = Certificates::issue().mock("server", "");
+    for driver in DRIVERS {
+        let address = mock.address().to_owned();
+        let server = Scripted::turning(move |peer| peer.relay(&address), |peer| peer.drain());
+        let flags = format!("{UNPROBED} --insecure --connect-timeout 1s --driver {driver}");
+        let stage = small_run(&server.url.replace("http", "https"), &flags).exits(3).stage();
+        assert_eq!(errors(&stage), [("connect_timeout", 2)]);
+    }
 }

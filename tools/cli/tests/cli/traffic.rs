@@ -38,9 +38,10 @@ fn a_conversation_carries_the_real_replies_under_one_session_header() {
 #[test]
 fn a_conversation_stays_within_the_context_limit() {
     let mock = Mock::start("");
-    let ended = small_run(&mock.url, "--turns 5 --context-limit 30 --concurrency 1 --requests 5").exits(0);
+    let ended =
+        run(&mock.url, "--scenario D(200,4) --turns 5 --context-limit 500 --concurrency 1 --requests 5").exits(0);
     assert_eq!(ended.served(5).replies.trimmed, 3);
-    assert_eq!(Vec::from_iter(ended.records().iter().map(|record| record.input())), [8, 20, 20, 20, 20]);
+    assert_eq!(Vec::from_iter(ended.records().iter().map(|record| record.input())), [200, 404, 404, 404, 404]);
 }
 
 #[test]

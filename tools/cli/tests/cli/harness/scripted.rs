@@ -117,6 +117,15 @@ impl Scripted {
         })
     }
 
+    /// Runs `first` on the connection with which loadstone checks the address, and `later` on those of the load.
+    pub fn turning(
+        first: impl Fn(&mut Peer) -> Option<()> + Send + Sync + 'static,
+        later: impl Fn(&mut Peer) -> Option<()> + Send + Sync + 'static,
+    ) -> Scripted {
+        let checked = AtomicBool::new(false);
+        Scripted::start(move |peer| if checked.swap(true, Ordering::SeqCst) { later(peer) } else { first(peer) })
+    }
+
     /// A small run with no probe, so that the script meets only the load.
     pub fn run(&self, flags: &str) -> Invocation {
         small_run(&self.url, &format!("--no-probe --model scripted {flags}"))
