@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::text::{OneOrMany, one_or_many};
+use crate::text::{OneOrMany, finite, one_or_many};
 use crate::values::header_map;
 use crate::{
     Arrival, DriverChoice, Frames, Header, Json, Length, Nanos, Objective, Pause, Rate, Scenario, Shard, Share,
@@ -118,6 +118,7 @@ pub struct Traffic {
     pub name: Option<String>,
     /// A class's share of the conversations, relative to the others' weights [default: 1]
     #[arg(skip)]
+    #[serde(deserialize_with = "finite")]
     pub weight: Option<f64>,
     /// The model or LoRA adapter [default: the first that the server lists]
     #[arg(long, value_name = "NAME")]
@@ -284,6 +285,7 @@ pub struct Replay {
     pub trace: Option<String>,
     /// Replay this many times faster [default: 1]
     #[arg(long, value_name = "X")]
+    #[serde(deserialize_with = "finite")]
     pub speed: Option<f64>,
     /// Start this long after the trace's first row
     #[arg(long, value_name = "TIME")]

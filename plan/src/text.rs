@@ -60,6 +60,16 @@ pub fn one_or_many<'de, D: Deserializer<'de>, T: FromStr<Err: Display> + Deseria
     deserializer.deserialize_any(Scalars { list: true, parsed: PhantomData })
 }
 
+/// JSON has no infinity and no NaN, so one would be lost when options are laid over each other.
+pub fn finite<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match deserializer.deserialize_any(Scalars::<f64> { list: false, parsed: PhantomData })?.pop() {
+        Some(number) if !number.is_finite() => {
+            Err(de::Error::custom(format_args!("`{number}` is not a finite number")))
+        }
+        number => Ok(number),
+    }
+}
+
 /// The schema of a field that [`one_or_many`] reads.
 #[derive(schemars::JsonSchema)]
 #[serde(untagged)]

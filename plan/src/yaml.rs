@@ -20,6 +20,17 @@ const UNQUOTED: [(&str, &str); 5] = [
     ("extra_body", "write a mapping, with each field once"),
 ];
 
+/// The ends of the parser's messages for a value of the wrong type, and what to write instead.
+const FIXES: [(&str, &str); 7] = [
+    ("u16", "write a whole number up to 65535, in plain digits and without quotes"),
+    ("u32", "write a whole number up to 4294967295, in plain digits and without quotes"),
+    ("u64", "write a whole number, in plain digits and without quotes"),
+    ("is not a finite number", "write a number; a rate may also be `inf`, with no dot"),
+    ("invalid boolean", "write true or false"),
+    ("expected sequence start", "write a list, with `- ` before each item"),
+    ("expected mapping start", "write lines of `key: value`, with a space after each colon"),
+];
+
 #[derive(Deserialize)]
 struct Lists<C, S> {
     classes: Option<Vec<C>>,
@@ -91,12 +102,19 @@ impl Source<'_> {
         serde_saphyr::from_str_with_options(self.text, options).map_err(|error| {
             let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let Some(place) = error.location() else { return anyhow!("{message}") };
-            let position = format!(" at line {}, column {}", place.line(), place.column());
-            let message = message.replace(&position, "");
-            let key = self.key_before(place);
-            let advice = UNQUOTED.iter().find(|(secret, _)| Some(*secret) == key).map(|(_, advice)| *advice);
-            self.error(place, advice.unwrap_or(&in_plain_words(&message)))
+            self.explain(place, &message.replace(&format!(" at line {}, column {}", place.line(), place.column()), ""))
         })
+    }
+
+    fn explain(&self, place: Location, message: &str) -> anyhow::Error {
+        // Text copied from a web page has these, and the parser then stumbles somewhere else.
+        if let Some(line) = self.text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
+            return anyhow!("line {}: YAML does not take a no-break space for a space: type it again", line + 1);
+        }
+        let key = self.key_before(place);
+        let advice = UNQUOTED.iter().find(|(secret, _)| Some(*secret) == key);
+        let advice = advice.or_else(|| FIXES.iter().find(|(end, _)| message.ends_with(end)));
+        self.error(place, advice.map_or(message, |(_, advice)| advice))
     }
 
     /// A string is what the flag would take: JSON text, or a file of it.
@@ -117,15 +135,6 @@ impl Source<'_> {
     fn error(&self, place: Location, cause: &str) -> anyhow::Error {
         let key = self.key_before(place).map(|key| format!(", `{key}`")).unwrap_or_default();
         anyhow!("line {}{key}: {cause}", place.line())
-    }
-}
-
-/// The parser names the Rust type of a number that it cannot read.
-fn in_plain_words(message: &str) -> String {
-    let counts = [("u16", u64::from(u16::MAX)), ("u32", u32::MAX.into()), ("u64", u64::MAX)];
-    match counts.into_iter().find(|(name, _)| message.ends_with(name)) {
-        Some((_, most)) => format!("write a whole number in digits, from 0 to {most}"),
-        None => message.to_owned(),
     }
 }
 

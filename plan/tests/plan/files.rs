@@ -44,7 +44,11 @@ fn a_misplaced_key_is_told_where_it_goes() {
 fn a_bad_value_gets_its_line_and_key() {
     for (lines, parts) in [
         ("duration: 10", ["line 4, `duration`", "`10`", "10s"]),
-        ("requests: many", ["line 4, `requests`", "whole number", "from 0"]),
+        ("requests: many", ["line 4, `requests`", "whole number", "digits"]),
+        ("strict: maybe", ["line 4, `strict`", "true", "false"]),
+        ("classes: {name: a}", ["line 4, `classes`", "list", "`- `"]),
+        ("classes: [{weight: .nan}]", ["line 4, `weight`", "write", "a number"]),
+        ("speed: inf", ["line 4, `speed`", "write", "a number"]),
         ("concurrency: 1,024", ["line 4, `concurrency`", "1,024", "without them"]),
         ("slo:\n  - ttft.p99=1s\n  - ttft=1s", ["line 6, `slo`", "`ttft=1s`", "ttft.p99"]),
         ("classes:\n  - name: a\n    api: chta", ["line 6, `api`", "chta", "completions"]),
@@ -53,6 +57,7 @@ fn a_bad_value_gets_its_line_and_key() {
     ] {
         assert_says(&refused(lines), &parts);
     }
+    assert_says(&refused("seed:\u{a0}1\nturns: 2"), &["line 4", "no-break space"]);
     assert_says(&refused("rate: 6"), &["line 4", "rate"]);
     assert_says(&refused("stages: [{rate: 1}, {requests: 0}]"), &["item 2 of `stages`", "--requests 0"]);
     assert_says(&refused("classes: [{name: a, weight: 0}]"), &["class `a`", "weight 0"]);
