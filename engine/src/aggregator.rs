@@ -7,6 +7,7 @@ use crossbeam_channel::{Receiver, TryRecvError};
 use loadstone_plan::{Gates, Nanos, Redactor};
 use loadstone_protocol::Reply;
 use loadstone_results::folder::{REPLIES, Recorder, TOKEN_TIMES};
+use loadstone_results::telemetry::Reading;
 use loadstone_results::{CountedBy, Entry, Outcome, Record, Second, StageEnd, StageStart, StageTally, Stop};
 use serde_json::json;
 
@@ -14,8 +15,10 @@ use crate::clock::Clock;
 use crate::run::Observer;
 use crate::worker::{Assignment, Batch, Detail, Report};
 
-/// The aggregator polls, as waking it would cost a worker a system call.
-const NAP: Duration = Duration::from_millis(2);
+/// The aggregator polls, as waking it would cost a worker a system call. While reports come it does so often,
+/// so that each slice of work is short.
+const SHORT_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(16);
 const OBSERVE_EVERY: Nanos = Nanos::millis(100);
 /// With the workers' own delay, a killed run loses less than its last second.
 const FLUSH_EVERY: Nanos = Nanos::millis(700);
@@ -61,7 +64,7 @@ impl Aggregator<'_> {
         let (control, workers) = (&self.assignment.control, start.workers as usize);
         let mut seconds = Seconds { open: BTreeMap::new(), progress: vec![0; workers], last: Second::default() };
         let (mut unready, mut began, mut end, mut failure) = (workers, false, StageEnd::default(), None);
-        let (mut next_look, mut next_flush) = (Nanos::ZERO, Nanos::ZERO);
+        let (mut next_look, mut next_flush, mut nap) = (Nanos::ZERO, Nanos::ZERO, SHORT_NAP);
         loop {
             let report = reports.try_recv();
             unready -= usize::from(matches!(report, Ok(Report::Ready)));
@@ -72,6 +75,7 @@ impl Aggregator<'_> {
                 self.recorder.log(Entry::StageBegan(start.clone()));
                 began = true;
             }
+            nap = if report.is_ok() || !began { SHORT_NAP / 2 } else { LONGEST_NAP.min(nap * 2) };
             match report {
                 Ok(Report::Ready) => {}
                 Ok(Report::Batch(batch)) => self.take_batch(batch),
@@ -88,15 +92,16 @@ impl Aggregator<'_> {
                         Err(error) => failure = Some(error),
                     }
                 }
-                Err(TryRecvError::Empty) => std::thread::sleep(NAP),
+                Err(TryRecvError::Empty) => std::thread::sleep(nap),
                 Err(TryRecvError::Disconnected) => break,
             }
             if failure.is_some() || self.recorder.failure().is_some() || self.observer.interrupted() {
                 control.interrupt();
             }
             let now = self.clock.now();
-            if now >= next_flush {
+            if began && now >= next_flush {
                 next_flush = now + FLUSH_EVERY;
+                self.take_telemetry(false);
                 self.recorder.flush();
             }
             if let Some(tally) = self.recorder.ledger().current().filter(|_| now >= next_look) {
@@ -113,9 +118,22 @@ impl Aggregator<'_> {
                 }
             }
         }
+        self.take_telemetry(true);
         end.stopped_by = control.stopped_by().unwrap_or(end.stopped_by);
         end.records = self.recorder.ledger().current().map_or(0, StageTally::records);
         (end, failure)
+    }
+
+    fn take_telemetry(&mut self, fresh: bool) {
+        // An interrupted run has seconds to end in, and a source may be what hangs.
+        let fresh = fresh && !self.observer.interrupted();
+        for (moment, reading) in self.observer.telemetry(fresh) {
+            self.recorder.add_reading(&Reading {
+                stage: self.assignment.number,
+                at_ns: self.clock.at(moment).0,
+                ..reading
+            });
+        }
     }
 
     fn take_batch(&mut self, Batch { mut records, details }: Batch) {

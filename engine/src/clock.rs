@@ -26,6 +26,10 @@ impl Clock {
         self.origin.elapsed().into()
     }
 
+    pub fn at(&self, moment: Instant) -> Nanos {
+        moment.duration_since(self.origin).into()
+    }
+
     /// The real-time clock, in nanoseconds since 1970, less this one.
     pub fn offset(&self) -> Nanos {
         let mut best = (Nanos::NEVER, Nanos::ZERO);

@@ -10,7 +10,7 @@ use loadstone_protocol::{Expected, Failure, FailureKind, Reply, ReplyReader};
 
 use crate::driver::new_socket;
 use crate::route::Route;
-use crate::wire::Wire;
+use crate::wire::{Wire, closed_in_handshake};
 
 const MOST_BODY_BYTES: usize = 64 << 20;
 
@@ -42,7 +42,7 @@ impl Link {
             }
             received = link.read().map_err(failure)?;
             if received.is_empty() {
-                return Err(Failure::new(FailureKind::Tls, "the connection was closed during its handshake"));
+                return Err(closed_in_handshake());
             }
         }
     }

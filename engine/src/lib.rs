@@ -17,4 +17,4 @@ mod wire;
 mod worker;
 
 pub use aggregator::Live;
-pub use run::{Observer, Run};
+pub use run::{Observer, Purpose, Run};

@@ -346,7 +346,7 @@ impl Prober<'_> {
             Err(failure) => return Err(failure),
         };
         self.accepted += 1;
-        if self.workload.tokenizer().is_none() && class.dataset.is_none() {
+        if self.workload.tokenizer().is_none() && class.dataset.is_none() && self.findings.classes.is_empty() {
             let check = counted.map_or("the server gave no count to check that by".into(), |counted| {
                 let template = if settings.api.has_messages() { ", its chat template included" } else { "" };
                 format!("the server counted {counted} in the probe's {} words{template}", composed.prompt_tokens)

@@ -1,12 +1,14 @@
 //! A run from its plan to its result folder. The caller chooses the stages, one at a time.
 
 use std::path::Path;
+use std::time::Instant;
 use std::{io, thread};
 
 use anyhow::{Context, anyhow, ensure};
 use loadstone_plan::{Checked, Class, DriverChoice, Nanos, Stage};
 use loadstone_results::folder::{REPLIES, Recorder, TOKEN_TIMES, check_vacant};
 use loadstone_results::summary::StageSummary;
+use loadstone_results::telemetry::Reading;
 use loadstone_results::{ClassInfo, Entry, FORMAT, RunInfo, StageEnd, StageStart, Stop, Summary};
 use loadstone_scenarios::Workload;
 use socket2::Socket;
@@ -33,8 +35,20 @@ pub trait Observer {
     /// Called ten times a second. Returning a cause ends the stage's sending.
     fn observe(&mut self, live: &Live<'_>) -> Option<Stop>;
 
+    /// What the server and its GPUs have said since the last call, each reading with its moment. With `fresh`,
+    /// it ends in one that is taken now.
+    fn telemetry(&mut self, fresh: bool) -> Vec<(Instant, Reading)>;
+
     /// Whether to end the run at once.
     fn interrupted(&self) -> bool;
+}
+
+/// What the stages are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Measure,
+    /// To find the server's limit, so that overloading it is no fault.
+    Explore,
 }
 
 pub struct Run {
@@ -58,7 +72,7 @@ pub struct Run {
 
 impl Run {
     /// Does all that comes before the load. An error is one of the plan's, and leaves no result folder.
-    pub fn prepare(checked: Checked, out: &Path, observer: &mut dyn Observer) -> anyhow::Result<Run> {
+    pub fn prepare(checked: Checked, purpose: Purpose, out: &Path, observer: &mut dyn Observer) -> anyhow::Result<Run> {
         let (machine, clock, server) = (Machine::inspect(), Clock::start(), &checked.plan.server);
         let keeps_stamps_on = new_socket(([127, 0, 0, 1], 0).into(), None).ok();
         check_vacant(out)?;
@@ -116,6 +130,7 @@ impl Run {
                 .map(|(index, class)| describe(class, workload.prompt_kind(index), &checked))
                 .collect(),
             objectives: checked.plan.traffic.slo.clone(),
+            explores: purpose == Purpose::Explore,
             max_error_rate: checked.plan.gates.max_error_rate.map_or(DEFAULT_MAX_ERROR_RATE, |share| share.0),
         };
         let side_files = [client.save_replies.then_some(REPLIES), client.save_token_times.then_some(TOKEN_TIMES)];
@@ -158,6 +173,8 @@ impl Run {
             return None;
         }
         let (began, cpu_before, throttled_before) = (self.clock.now(), process_cpu_time(), self.machine.throttled());
+        // What the server did between stages belongs to none.
+        observer.telemetry(true);
         let end = self.drive(stage, observer);
         let wall = (self.clock.now() - began).as_secs();
         self.recorder.log(Entry::StageEnded(StageEnd {

@@ -91,6 +91,10 @@ fn drain(session: &mut ClientConnection, out: &mut Vec<u8>) {
     while session.wants_write() && session.write_tls(out).is_ok() {}
 }
 
+pub fn closed_in_handshake() -> Failure {
+    tls_failure("the connection was closed during its handshake")
+}
+
 fn tls_failure(cause: impl std::fmt::Display) -> Failure {
     Failure::new(FailureKind::Tls, cause.to_string())
 }

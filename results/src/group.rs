@@ -9,7 +9,7 @@ use crate::{Distribution, Outcome, Record};
 #[derive(Clone, Default)]
 pub(crate) struct GroupTally {
     pub requests: Requests,
-    tokens: Tokens,
+    pub tokens: Tokens,
     shared_tokens: u64,
     /// Cached tokens, and the prompts of the requests whose server reported them.
     cached: (u64, u64),
@@ -17,11 +17,11 @@ pub(crate) struct GroupTally {
     output_range: Option<(u32, u32)>,
     schedule_delay: Distribution,
     read_lag: Distribution,
-    ttft: Distribution,
+    pub ttft: Distribution,
     first_answer: Distribution,
     tpot: Distribution,
     pub itl: Distribution,
-    e2e: Distribution,
+    pub e2e: Distribution,
     ttft_from_due: Distribution,
     e2e_from_due: Distribution,
     scorecard: Scorecard,
@@ -75,6 +75,10 @@ impl GroupTally {
         self.ttft_from_due.add_some(record.ttft_from_due());
         self.e2e_from_due.add_some(record.e2e_from_due());
         self.scorecard.add(record);
+    }
+
+    pub fn is_hopeless(&self, expected: u64) -> bool {
+        self.scorecard.is_hopeless(self.requests, expected)
     }
 
     /// `unrecorded` requests were due but never begun.

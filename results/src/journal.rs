@@ -4,6 +4,8 @@ use loadstone_plan::{Nanos, Objective, Stage};
 use loadstone_protocol::Api;
 use serde::{Deserialize, Serialize};
 
+use crate::summary::Search;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
@@ -20,6 +22,7 @@ pub enum Entry {
         message: String,
     },
     StageEnded(StageEnd),
+    Search(Search),
     /// The run ended as it should, or for the reason given.
     Ended {
         cut_short: Option<String>,
@@ -45,6 +48,8 @@ pub struct RunInfo {
     /// Those on the traffic as a whole.
     pub objectives: Vec<Objective>,
     pub max_error_rate: f64,
+    /// The stages look for the server's limit, so their troubles are findings rather than faults of the run.
+    pub explores: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +98,8 @@ pub enum Stop {
     Errors,
     ErrorRate,
     Saturated,
+    /// A search's step that could no longer meet its objectives.
+    Hopeless,
     /// The records could not be written as fast as they came.
     Backlog,
     /// A signal, or a failure around the run.

@@ -2,7 +2,8 @@
 
 use loadstone_plan::Shape;
 
-use crate::summary::{Client, StageSummary};
+use crate::summary::{Client, Search, StageSummary};
+use crate::telemetry::Reading;
 use crate::verdict::judge;
 use crate::{Entry, FORMAT, Record, RunInfo, Second, StageEnd, StageTally, Stop, Summary, Verdict};
 
@@ -19,6 +20,9 @@ pub struct Ledger {
     notes: Vec<String>,
     kernel_stamps: u64,
     own_stamps: u64,
+    /// By stage, in a run that explores.
+    step_doubts: Vec<Vec<String>>,
+    search: Option<Search>,
     ended: bool,
 }
 
@@ -33,6 +37,15 @@ impl Ledger {
                 self.current.iter_mut().for_each(|stage| stage.add_example(kind, message))
             }
             Entry::StageEnded(end) => self.end_stage(end),
+            Entry::Search(search) => {
+                if search.client_limited {
+                    self.doubt(Verdict::ClientLimited, search.answer.clone());
+                }
+                // The answer rests on one step, so what puts that in doubt holds for the run.
+                let doubts = search.best_stage.or(search.knee_stage).and_then(|stage| self.step_doubts.get(stage));
+                self.reasons.extend(doubts.into_iter().flatten().cloned());
+                self.search = Some(search.clone());
+            }
             Entry::Ended { cut_short } => {
                 self.ended = true;
                 if let Some(reason) = cut_short {
@@ -52,6 +65,10 @@ impl Ledger {
         self.current.iter_mut().for_each(|stage| stage.add_second(second));
     }
 
+    pub fn add_reading(&mut self, reading: &Reading) {
+        self.current.iter_mut().for_each(|stage| stage.add_reading(reading));
+    }
+
     pub fn run(&self) -> &RunInfo {
         &self.run
     }
@@ -65,9 +82,14 @@ impl Ledger {
         &self.stages
     }
 
-    /// The gravest reasons come first.
     fn doubt(&mut self, verdict: Verdict, reason: String) {
-        self.reasons.insert(if verdict > self.verdict { 0 } else { self.reasons.len() }, reason);
+        self.doubt_all(verdict, vec![reason]);
+    }
+
+    /// The gravest reasons come first.
+    fn doubt_all(&mut self, verdict: Verdict, reasons: Vec<String>) {
+        let place = if verdict > self.verdict { 0 } else { self.reasons.len() };
+        self.reasons.splice(place..place, reasons);
         self.verdict = self.verdict.max(verdict);
     }
 
@@ -81,10 +103,14 @@ impl Ledger {
         let subject = format!("Stage {} ({})", self.stages.len() + 1, stage.label);
         let findings = judge(&self.run, &stage, end);
         stage.verdict = findings.verdict;
-        for reason in findings.reasons {
-            self.doubt(findings.verdict, format!("{subject}: {reason}"));
+        let [reasons, notes] = [findings.reasons, findings.notes]
+            .map(|sentences| Vec::from_iter(sentences.iter().map(|sentence| format!("{subject}: {sentence}"))));
+        if self.run.explores {
+            self.step_doubts.push([reasons, notes].concat());
+        } else {
+            self.doubt_all(findings.verdict, reasons);
+            self.notes.extend(notes);
         }
-        self.notes.extend(findings.notes.iter().map(|note| format!("{subject}: {note}")));
         if tally.records() < end.records {
             let lost = end.records - tally.records();
             self.doubt(Verdict::Partial, format!("{subject}: {lost} of its records are missing from the folder."));
@@ -120,7 +146,9 @@ impl Ledger {
                 cores: self.stages.iter().map(|stage| stage.client.workers).max().unwrap_or(0),
                 timestamps: if unstamped { "user" } else { "kernel" }.into(),
             },
+            search: self.search,
             run: self.run,
+            repeats: crate::repeats::find(&self.stages),
             stages: self.stages,
         }
     }

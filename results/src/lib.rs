@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod columns;
+pub mod confidence;
 mod distribution;
 pub mod folder;
 mod group;
@@ -11,10 +12,12 @@ mod journal;
 mod ledger;
 mod objectives;
 mod record;
+pub mod repeats;
 mod sample;
 mod second;
 pub mod summary;
 mod tally;
+pub mod telemetry;
 mod verdict;
 
 pub use distribution::Distribution;
@@ -24,7 +27,7 @@ pub use objectives::gaps_meet;
 pub use record::{CountedBy, Millis, Outcome, Record};
 pub use second::Second;
 pub use summary::{Summary, Verdict};
-pub use tally::StageTally;
+pub use tally::{Glance, StageTally};
 
 /// The version of the folder's layout and of `summary.json`.
 pub const FORMAT: u32 = 1;

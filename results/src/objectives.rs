@@ -39,6 +39,20 @@ impl Scorecard {
         self.good += u64::from(good);
     }
 
+    /// Whether more have missed an objective already than it allows of `expected` requests.
+    pub fn is_hopeless(&self, requests: Requests, expected: u64) -> bool {
+        let (unserved, total) = (requests.scheduled - requests.succeeded, expected.max(requests.scheduled));
+        self.objectives.iter().any(|&(objective, over)| match objective {
+            Objective::ErrorRate(limit) => unserved as f64 > limit.0 * total as f64,
+            Objective::Latency { metric: Metric::Itl, .. } | Objective::Latency { statistic: Statistic::Mean, .. } => {
+                false
+            }
+            Objective::Latency { statistic: Statistic::Percentile(rank), .. } => {
+                unserved + over + place_of(rank, total) > total.max(1)
+            }
+        })
+    }
+
     pub fn judge<'a>(
         &self,
         requests: Requests,
@@ -49,7 +63,7 @@ impl Scorecard {
         let share = |count: u64| count as f64 / requests.scheduled.max(1) as f64;
         let judge = |&(objective, over): &(Objective, u64)| match objective {
             Objective::ErrorRate(limit) => {
-                Judged { objective, observed: Some(share(unserved)), met: share(unserved) <= limit.0 }
+                Judged { objective, observed: Some(share(unserved)), remark: None, met: share(unserved) <= limit.0 }
             }
             Objective::Latency { metric, statistic, limit } => {
                 let (observed, rank) = match statistic {
@@ -62,7 +76,12 @@ impl Scorecard {
                 let misses = unserved + if counted { over } else { 0 };
                 let met = observed.is_some_and(|observed| counted || observed <= limit)
                     && misses + place_of(rank, judged) <= judged;
-                Judged { objective, observed: observed.map(Nanos::as_millis), met }
+                let remark = match observed {
+                    None if requests.succeeded > 0 => Some("no reply had this time to measure".to_owned()),
+                    _ if met || observed > Some(limit) || unserved == 0 => None,
+                    _ => Some(format!("{unserved} requests did not succeed, and count as misses")),
+                };
+                Judged { objective, observed: observed.map(Nanos::as_millis), remark, met }
             }
         };
         let objectives: Vec<Judged> = self.objectives.iter().map(judge).collect();

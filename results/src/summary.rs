@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use loadstone_plan::{Objective, Stage};
 use serde::{Deserialize, Serialize};
 
+use crate::confidence::Confidence;
+use crate::repeats::Repeats;
+use crate::telemetry::ServerFigures;
 use crate::{RunInfo, Stop};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,8 +18,41 @@ pub struct Summary {
     pub reasons: Vec<String>,
     pub notes: Vec<String>,
     pub client: Client,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
     pub run: RunInfo,
     pub stages: Vec<StageSummary>,
+    /// For each load that more than one stage had.
+    pub repeats: Vec<Repeats>,
+}
+
+/// What `search` or `sweep` found. Its steps are the run's stages.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    /// The finding, in a sentence or two.
+    pub answer: String,
+    /// The highest load that met the objectives; the one that was not varied is null.
+    pub best_rate: Option<f64>,
+    pub best_concurrency: Option<u32>,
+    /// That load, and the lowest above it that did not meet them. The limit lies between.
+    pub bracket: [Option<f64>; 2],
+    /// The place in `stages` of the best load.
+    pub best_stage: Option<usize>,
+    /// The bracket's upper end is loadstone's own limit, not the server's.
+    pub client_limited: bool,
+    /// Of a sweep: the most requests per second that the server finished, and the last rate before latency climbs.
+    pub capacity: Option<f64>,
+    pub knee_rate: Option<f64>,
+    pub knee_stage: Option<usize>,
+    /// One for each stage.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub passed: bool,
+    /// In a few words.
+    pub outcome: String,
 }
 
 /// In rising order of gravity: a run has the gravest of its stages'.
@@ -60,7 +96,10 @@ pub struct StageSummary {
     pub peak_in_flight: u64,
     pub output_rate: OutputRate,
     pub replies: Replies,
+    pub confidence: Confidence,
     pub client: Health,
+    /// Null without telemetry.
+    pub server: Option<ServerFigures>,
     /// Each is empty unless there are several.
     pub classes: Vec<NamedGroup>,
     pub turns: Vec<NamedGroup>,
@@ -178,6 +217,8 @@ pub struct Judged {
     pub objective: Objective,
     /// Over the requests that succeeded, in milliseconds; or the error rate.
     pub observed: Option<f64>,
+    /// Why it is missed, where `observed` does not show that.
+    pub remark: Option<String>,
     pub met: bool,
 }
 
@@ -231,12 +272,25 @@ pub struct Health {
     pub stamp_uncertainty_ms: Option<Stats>,
 }
 
+impl Judged {
+    pub fn name(&self, class: Option<&str>) -> String {
+        class.map_or(self.objective.to_string(), |class| format!("{class}: {}", self.objective))
+    }
+}
+
 impl StageSummary {
     /// The stage's own objectives and each class's, with the name of the class.
     pub fn attainments(&self) -> impl Iterator<Item = (Option<&str>, &Attainment)> {
         let classes =
             self.classes.iter().filter_map(|class| Some((Some(class.name.as_str()), class.group.slo.as_ref()?)));
         self.all.slo.iter().map(|slo| (None, slo)).chain(classes)
+    }
+
+    /// The objectives that were missed, each after the name of its class.
+    pub fn missed(&self) -> impl Iterator<Item = String> {
+        self.attainments().flat_map(|(class, slo)| {
+            slo.objectives.iter().filter(|judged| !judged.met).map(move |judged| judged.name(class))
+        })
     }
 
     pub fn meets_objectives(&self) -> bool {

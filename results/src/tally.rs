@@ -9,6 +9,7 @@ use strum::VariantArray;
 use crate::group::{GroupTally, per_second, ratio};
 use crate::sample::Sample;
 use crate::summary::{ErrorCount, Health, NamedGroup, OutputRate, Rates, Replies, Requests, StageSummary};
+use crate::telemetry::{Reading, TelemetryTally};
 use crate::{CountedBy, Distribution, Outcome, Record, RunInfo, Second, StageEnd, StageStart, Stop, Verdict};
 
 /// Later turns are reported together with this one.
@@ -31,17 +32,34 @@ pub struct StageTally {
     wait: Distribution,
     uncertainty: Distribution,
     sample: Sample,
+    telemetry: TelemetryTally,
     first_sent: Nanos,
     last_sent: Nanos,
     last_ended: Nanos,
     /// From here on, over all phases.
     records: u64,
     window_tokens: f64,
+    tokens_after_warmup: f64,
     streamed_tokens: u64,
     streamed_chunks: u64,
     peak_chunks: u64,
     peak_in_flight: u64,
     longest_pause_ms: f64,
+}
+
+/// The few figures that a live view shows, by the same definitions as the summary's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Glance {
+    pub requests: Requests,
+    pub output_tokens: u64,
+    /// The 50th and the 99th percentile.
+    pub ttft: Option<[Nanos; 2]>,
+    pub itl: Option<[Nanos; 2]>,
+    pub e2e: Option<[Nanos; 2]>,
+    /// The client's own, and the doubt in its stamps.
+    pub lateness: Option<[Nanos; 2]>,
+    pub uncertainty: Option<[Nanos; 2]>,
+    pub errors: Vec<ErrorCount>,
 }
 
 impl StageTally {
@@ -63,11 +81,13 @@ impl StageTally {
             wait: Distribution::default(),
             uncertainty: Distribution::default(),
             sample: Sample::default(),
+            telemetry: TelemetryTally::default(),
             first_sent: Nanos::NEVER,
             last_sent: Nanos::ZERO,
             last_ended: start.measured_from(),
             records: 0,
             window_tokens: 0.0,
+            tokens_after_warmup: 0.0,
             streamed_tokens: 0,
             streamed_chunks: 0,
             peak_chunks: 0,
@@ -79,6 +99,38 @@ impl StageTally {
 
     pub fn requests(&self) -> Requests {
         self.all.requests
+    }
+
+    /// Takes about a tenth of a millisecond.
+    pub fn glance(&self) -> Glance {
+        let both = |times: &Distribution| Some([times.percentile(50.0)?, times.percentile(99.0)?]);
+        Glance {
+            requests: self.all.requests,
+            output_tokens: self.all.tokens.output,
+            ttft: both(&self.all.ttft),
+            itl: both(&self.all.itl),
+            e2e: both(&self.all.e2e),
+            lateness: both(&self.lateness),
+            uncertainty: both(&self.uncertainty),
+            errors: self.errors(),
+        }
+    }
+
+    /// Whether an objective would be missed even if the rest of `expected` requests met it.
+    pub fn is_hopeless(&self, expected: u64) -> bool {
+        self.classes.iter().chain([&self.all]).any(|group| group.is_hopeless(expected))
+    }
+
+    /// The commonest first.
+    fn errors(&self) -> Vec<ErrorCount> {
+        let mut errors: Vec<ErrorCount> = (self.errors.iter())
+            .map(|(&(kind, status), &count)| {
+                let kind = Record::error_name(kind, status);
+                ErrorCount { example: self.examples.get(&kind).cloned().unwrap_or_default(), kind, count }
+            })
+            .collect();
+        errors.sort_by_key(|error| std::cmp::Reverse(error.count));
+        errors
     }
 
     /// Records so far, of all phases.
@@ -97,6 +149,8 @@ impl StageTally {
         if record.outcome != Outcome::Failed {
             self.window_tokens += f64::from(record.output_tokens) * f64::from(record.window_share);
         }
+        let share_after_warmup = if record.phase == Phase::Warmup { record.window_share } else { 1.0 };
+        self.tokens_after_warmup += f64::from(record.output_tokens) * f64::from(share_after_warmup);
         if record.chunks > 0 {
             self.streamed_tokens += u64::from(record.output_tokens);
             self.streamed_chunks += u64::from(record.chunks);
@@ -168,6 +222,13 @@ impl StageTally {
         }
     }
 
+    pub(crate) fn add_reading(&mut self, reading: &Reading) {
+        // A reading belongs to the phase that most of its time was in.
+        if Nanos(reading.at_ns) - Nanos::from_secs(reading.seconds / 2.0) >= self.start.measured_from() {
+            self.telemetry.add(reading);
+        }
+    }
+
     pub(crate) fn add_example(&mut self, kind: &str, message: &str) {
         self.examples.entry(kind.to_owned()).or_insert_with(|| message.to_owned());
     }
@@ -182,6 +243,8 @@ impl StageTally {
         let achieved = match (load.shape, planned) {
             (Shape::Concurrency { .. } | Shape::AllAtOnce, _) => per_second(sent, seconds),
             (Shape::Rate { .. }, Some(duration)) => per_second(sent, duration.max(self.last_sent - from).as_secs()),
+            // One request has no spacing to measure.
+            _ if sent < 2.0 => per_second(sent, seconds.max(1.0 / self.start.requested_rate.unwrap_or(f64::INFINITY))),
             _ => per_second(sent - 1.0, self.last_sent.since(self.first_sent).as_secs()),
         };
         let named = |groups: &[GroupTally], name: &dyn Fn(usize) -> String| {
@@ -191,13 +254,7 @@ impl StageTally {
                 .map(|(index, group)| NamedGroup { name: name(index), group: group.summary(seconds, 0) })
                 .collect()
         };
-        let mut errors: Vec<ErrorCount> = (self.errors.iter())
-            .map(|(&(kind, status), &count)| {
-                let kind = Record::error_name(kind, status);
-                ErrorCount { example: self.examples.get(&kind).cloned().unwrap_or_default(), kind, count }
-            })
-            .collect();
-        errors.sort_by_key(|error| std::cmp::Reverse(error.count));
+        let all = self.all.summary(seconds, end.behind + end.held_by_cap);
         let tokens_per_chunk = ratio(self.streamed_tokens, self.streamed_chunks);
         StageSummary {
             label: load.shape.to_string(),
@@ -205,8 +262,10 @@ impl StageTally {
             verdict: Verdict::Valid,
             stopped_by: end.stopped_by,
             seconds,
-            all: self.all.summary(seconds, end.behind + end.held_by_cap),
-            errors,
+            confidence: self.sample.confidence(&all),
+            server: self.telemetry.figures(self.tokens_after_warmup),
+            all,
+            errors: self.errors(),
             shed: self.shed,
             saturated: self.queue_is_growing(),
             rate: Rates { requested: self.start.requested_rate, achieved },

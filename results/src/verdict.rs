@@ -1,7 +1,8 @@
 //! Decides whether a stage's numbers can be trusted, and says in sentences why not.
 
-use loadstone_plan::Shape;
+use loadstone_plan::{Metric, Objective, Shape, Statistic};
 
+use crate::confidence::{samples_needed, supports};
 use crate::summary::{Requests, StageSummary, Stats};
 use crate::{RunInfo, StageEnd, Stop, Verdict};
 
@@ -34,6 +35,7 @@ pub(crate) fn judge(run: &RunInfo, stage: &StageSummary, end: &StageEnd) -> Find
     judge.limits();
     judge.stop();
     judge.replies();
+    judge.samples();
     judge.findings
 }
 
@@ -156,7 +158,7 @@ impl Judge<'_> {
 
     fn stop(&mut self) {
         let (verdict, cause) = match self.end.stopped_by {
-            Stop::Duration | Stop::Requests | Stop::Interrupted | Stop::Unknown => return,
+            Stop::Duration | Stop::Requests | Stop::Hopeless | Stop::Interrupted | Stop::Unknown => return,
             Stop::Errors => (Verdict::Valid, "its failures reached --stop-errors"),
             Stop::ErrorRate => (Verdict::Valid, "its failures passed --stop-error-rate"),
             Stop::Saturated => (Verdict::Valid, "the server's queue kept growing"),
@@ -165,6 +167,41 @@ impl Judge<'_> {
             }
         };
         self.find(verdict, format!("it was stopped early, because {cause}."));
+    }
+
+    fn samples(&mut self) {
+        let confidence = &self.stage.confidence;
+        let classes = self.stage.classes.iter().map(|class| &class.group);
+        for group in [&self.stage.all].into_iter().chain(classes) {
+            for judged in group.slo.iter().flat_map(|slo| &slo.objectives) {
+                let Objective::Latency { metric, statistic: Statistic::Percentile(rank @ ..100.0), .. } =
+                    judged.objective
+                else {
+                    continue;
+                };
+                let intervals = match metric {
+                    Metric::Ttft => confidence.ttft_from_due.or(confidence.e2e_from_due),
+                    Metric::Tpot => confidence.tpot,
+                    Metric::E2e => confidence.e2e_from_due,
+                    Metric::Itl => None,
+                };
+                let all = if metric == Metric::Itl {
+                    group.ms.itl.map_or(0, |gaps| gaps.count)
+                } else {
+                    group.requests.succeeded
+                };
+                let independent = intervals.map_or(all, |intervals| intervals.independent_samples.min(all));
+                if !supports(independent, rank) {
+                    let worth = if independent < all {
+                        format!(", worth {independent} independent ones")
+                    } else {
+                        String::new()
+                    };
+                    let (objective, needed) = (judged.objective, samples_needed(rank));
+                    self.findings.notes.push(format!("too few samples to be sure of {objective}: {all}{worth}, where {needed} are needed. Run it longer."));
+                }
+            }
+        }
     }
 
     fn replies(&mut self) {

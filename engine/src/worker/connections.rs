@@ -11,7 +11,7 @@ use super::flight::{Arrival, Flight};
 use super::requests::Ending;
 use crate::driver::{Driver, Event};
 use crate::handshakes::Step;
-use crate::wire::Wire;
+use crate::wire::{Wire, closed_in_handshake};
 
 /// About what making or closing a connection takes.
 const SLACK_NEEDED: Nanos = Nanos::micros(40);
@@ -44,8 +44,11 @@ enum Setup {
     Connecting,
     /// Waiting for the peer's next part of the handshake.
     Negotiating,
-    /// The wire is with the handshake thread; this has arrived meanwhile.
-    Away(Vec<u8>),
+    /// The wire is with the handshake thread, and this has happened meanwhile.
+    Away {
+        received: Vec<u8>,
+        closed: bool,
+    },
     Done,
 }
 
@@ -131,16 +134,18 @@ impl<D: Driver> Worker<'_, D> {
         match event {
             Event::Data { len, stamp } => self.on_data(slot, &buffer[..len], stamp),
             Event::Connected if self.assignment.routes[self.connections[slot].target].is_plain() => self.on_ready(slot),
-            Event::Connected => self.negotiate(slot, Vec::new()),
+            Event::Connected => self.negotiate(slot, Vec::new(), false),
             Event::Writable => self.send_rest(slot),
             Event::Closed(error) => {
-                let failure = match (&self.connections[slot].stage, error) {
+                let failure = match (&mut self.connections[slot].stage, error) {
+                    // What came before the close, such as an alert or a proxy's refusal, says more.
+                    (Setup::Away { closed, .. }, _) => return *closed = true,
                     (Setup::Connecting, Some(error)) => self.connect_failure(&error),
                     (Setup::Done, Some(error)) => Failure::new(FailureKind::ConnectionClosed, error.to_string()),
                     (Setup::Done, None) => {
                         Failure::new(FailureKind::ConnectionClosed, "the server closed the connection")
                     }
-                    _ => Failure::new(FailureKind::Tls, "the connection was closed during its handshake"),
+                    _ => closed_in_handshake(),
                 };
                 self.on_lost(slot, failure);
             }
@@ -152,8 +157,8 @@ impl<D: Driver> Worker<'_, D> {
         let connection = &mut self.connections[slot];
         match &mut connection.stage {
             Setup::Done => {}
-            Setup::Away(held) => return held.extend_from_slice(bytes),
-            Setup::Connecting | Setup::Negotiating => return self.negotiate(slot, bytes.to_vec()),
+            Setup::Away { received, .. } => return received.extend_from_slice(bytes),
+            Setup::Connecting | Setup::Negotiating => return self.negotiate(slot, bytes.to_vec(), false),
         }
         let (serial, mut scratch) = (connection.serial, std::mem::take(&mut self.buffers.plain));
         let ended = match connection.wire.open(bytes, &mut scratch) {
@@ -181,9 +186,9 @@ impl<D: Driver> Worker<'_, D> {
         }
     }
 
-    fn negotiate(&mut self, slot: usize, bytes: Vec<u8>) {
+    fn negotiate(&mut self, slot: usize, bytes: Vec<u8>, closed: bool) {
         let connection = &mut self.connections[slot];
-        connection.stage = Setup::Away(Vec::new());
+        connection.stage = Setup::Away { received: Vec::new(), closed };
         let (serial, target, wire) = (connection.serial, connection.target, std::mem::take(&mut connection.wire));
         self.handshakes.submit(Step { slot, serial, target, wire, bytes });
     }
@@ -192,7 +197,10 @@ impl<D: Driver> Worker<'_, D> {
         let Some(connection) = self.connections.get_mut(slot).filter(|connection| connection.serial == serial) else {
             return;
         };
-        let Setup::Away(held) = std::mem::replace(&mut connection.stage, Setup::Negotiating) else { return };
+        let Setup::Away { received: held, closed } = std::mem::replace(&mut connection.stage, Setup::Negotiating)
+        else {
+            return;
+        };
         connection.wire = wire;
         let outcome = outcome.and_then(|ready| {
             // Session tickets may have come already.
@@ -201,9 +209,10 @@ impl<D: Driver> Worker<'_, D> {
         self.send(slot, &bytes);
         match outcome {
             Err(failure) => self.on_lost(slot, failure),
+            Ok(false) if !held.is_empty() => self.negotiate(slot, held, closed),
+            Ok(_) if closed => self.on_lost(slot, closed_in_handshake()),
             Ok(true) => self.on_ready(slot),
-            Ok(false) if held.is_empty() => {}
-            Ok(false) => self.negotiate(slot, held),
+            Ok(false) => {}
         }
     }
 

@@ -33,8 +33,8 @@ use pacer::Pacer;
 use pool::Pool;
 
 /// When behind the schedule, this many sends alternate with this many events.
-const SENDS_PER_TURN: usize = 8;
-const EVENTS_PER_TURN: usize = 32;
+const SENDS_PER_TURN: usize = 64;
+const EVENTS_PER_TURN: usize = 128;
 const CHORES_EVERY: Nanos = Nanos::millis(2);
 /// With replies on their way sleeps are short, which is what shows a pause of ours for what it is.
 const LONGEST_SLEEP_IN_FLIGHT: Nanos = Nanos::millis(2);
@@ -208,7 +208,9 @@ impl<'a, D: Driver> Worker<'a, D> {
     fn read_events(&mut self, behind: bool) -> io::Result<bool> {
         let (mut handled, mut looked) = (0, false);
         let mut buffer = std::mem::take(&mut self.buffers.read);
-        while handled < EVENTS_PER_TURN && (behind || handled == 0 || self.now < self.next_due()) {
+        // What these events set off waits for the rest of them: sends in a row cost the kernel a third less.
+        let until = if behind { Nanos::NEVER } else { self.next_due() };
+        while handled < EVENTS_PER_TURN && (handled == 0 || self.now < until) {
             match self.driver.next(&mut buffer) {
                 Some((slot, event)) => {
                     self.now = self.driver.now();

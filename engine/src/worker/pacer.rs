@@ -3,9 +3,9 @@
 use loadstone_plan::Nanos;
 
 /// The stretch before a due time that is spun. It is longer after a long gap, as a core wakes more slowly
-/// from a deeper sleep, and so stays a sixteenth of the core at low rates.
+/// from a deeper sleep, but a sixteenth of the gap at most.
 const SHORTEST_SPIN: Nanos = Nanos::micros(200);
-const LONGEST_SPIN: Nanos = Nanos::micros(700);
+const LONGEST_SPIN: Nanos = Nanos::micros(450);
 const SPUN_SHARE_OF_GAP: i64 = 16;
 /// While events come closer together than this, waking for each would cost more than spinning between them.
 const BRISK: Nanos = Nanos::micros(50);

@@ -17,6 +17,8 @@ pub const PLAN: &str = "plan.yaml";
 pub const RECORDS: &str = "requests.arrows";
 pub const SERIES: &str = "series.jsonl";
 pub const JOURNAL: &str = "journal.jsonl";
+pub const TELEMETRY: &str = "telemetry.jsonl";
+pub const REPORT: &str = "report.html";
 pub const REPLIES: &str = "replies.jsonl";
 pub const TOKEN_TIMES: &str = "token-times.jsonl";
 

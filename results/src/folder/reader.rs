@@ -8,8 +8,9 @@ use anyhow::{Context, bail, ensure};
 use arrow_ipc::reader::StreamReader;
 use serde::de::DeserializeOwned;
 
-use super::{JOURNAL, RECORDS, SERIES};
+use super::{JOURNAL, RECORDS, SERIES, TELEMETRY};
 use crate::columns::from_batch;
+use crate::telemetry::Reading;
 use crate::{Entry, FORMAT, Ledger, Record, Second, Summary};
 
 pub struct Folder {
@@ -46,6 +47,12 @@ impl Folder {
         json_lines(&self.path.join(SERIES))
     }
 
+    /// None at all if the run gathered no telemetry.
+    pub fn telemetry(&self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Reading>> + use<>> {
+        let path = self.path.join(TELEMETRY);
+        Ok(path.exists().then(|| json_lines(&path)).transpose()?.into_iter().flatten())
+    }
+
     /// The records as Arrow batches, in the order that they finished.
     pub fn batches(&self) -> anyhow::Result<impl Iterator<Item = arrow_array::RecordBatch> + use<>> {
         let reader = StreamReader::try_new(open(&self.path.join(RECORDS))?, None);
@@ -62,6 +69,7 @@ impl Folder {
     pub fn summarize(&self) -> anyhow::Result<Summary> {
         let (mut ledger, mut seconds, mut batches) =
             (Ledger::default(), self.seconds()?.peekable(), self.records()?.peekable());
+        let mut readings = self.telemetry()?.peekable();
         for entry in &self.journal {
             ledger.apply(entry);
             let Entry::StageBegan(_) = entry else { continue };
@@ -70,6 +78,11 @@ impl Folder {
             while let Some(second) = seconds.next_if(|second| !second.as_ref().is_ok_and(|second| second.stage > stage))
             {
                 ledger.add_second(&second?);
+            }
+            while let Some(reading) =
+                readings.next_if(|reading| !reading.as_ref().is_ok_and(|reading| reading.stage > stage))
+            {
+                ledger.add_reading(&reading?);
             }
             let is_later = |batch: &Vec<Record>| batch.first().is_some_and(|record| record.stage > stage);
             while let Some(batch) = batches.next_if(|batch| !batch.as_ref().is_ok_and(is_later)) {

@@ -10,8 +10,9 @@ use arrow_ipc::MetadataVersion;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use serde::Serialize;
 
-use super::{JOURNAL, PLAN, RECORDS, REPLIES, SERIES, SUMMARY, TOKEN_TIMES};
+use super::{JOURNAL, PLAN, RECORDS, REPLIES, SERIES, SUMMARY, TELEMETRY, TOKEN_TIMES};
 use crate::columns::to_batch;
+use crate::telemetry::Reading;
 use crate::{Entry, Ledger, Record, RunInfo, Second, Summary};
 
 /// Small enough to encode and write in a tenth of a millisecond, large enough to hide a batch's own header.
@@ -20,8 +21,9 @@ const BATCH_ROWS: usize = 512;
 /// Makes sure that a result can be written to `folder` and that it would overwrite none. Leaves nothing behind.
 pub fn check_vacant(folder: &Path) -> anyhow::Result<()> {
     let shown = folder.display();
-    if let Some(name) =
-        [SUMMARY, JOURNAL, RECORDS, SERIES, REPLIES, TOKEN_TIMES, PLAN].iter().find(|name| folder.join(name).exists())
+    if let Some(name) = [SUMMARY, JOURNAL, RECORDS, SERIES, TELEMETRY, REPLIES, TOKEN_TIMES, PLAN]
+        .iter()
+        .find(|name| folder.join(name).exists())
     {
         bail!("--out {shown} already holds a result ({name}), which is never overwritten: name another folder");
     }
@@ -44,7 +46,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// `side_files` are opened now, as a run may leave no descriptor for them later.
+    /// `side_files` are those that [`Recorder::add_line`] will be given.
     pub fn create(folder: &Path, run: RunInfo, plan: &str, side_files: &[&'static str]) -> anyhow::Result<Recorder> {
         let create = |name| {
             File::create_new(folder.join(name)).with_context(|| format!("cannot create {name} in {}", folder.display()))
@@ -96,6 +98,17 @@ impl Recorder {
         self.add_line(SERIES, second);
     }
 
+    pub fn add_reading(&mut self, reading: &Reading) {
+        self.ledger.add_reading(reading);
+        if !self.files.contains_key(TELEMETRY) {
+            match File::create_new(self.folder.join(TELEMETRY)) {
+                Ok(file) => drop(self.files.insert(TELEMETRY, (file, Vec::new()))),
+                Err(error) => return self.note(TELEMETRY, Err(error.into())),
+            }
+        }
+        self.add_line(TELEMETRY, reading);
+    }
+
     /// Adds a line to one of the JSON Lines files that the recorder was created with.
     pub fn add_line(&mut self, name: &'static str, line: &impl Serialize) {
         let owed = self.owed(name);
@@ -114,7 +127,7 @@ impl Recorder {
         if let Some((_, owed)) = self.files.get_mut(RECORDS) {
             std::mem::swap(owed, self.encoder.get_mut());
         }
-        for name in [PLAN, RECORDS, SERIES, REPLIES, TOKEN_TIMES] {
+        for name in [PLAN, RECORDS, SERIES, TELEMETRY, REPLIES, TOKEN_TIMES] {
             self.write(name);
         }
     }

@@ -118,6 +118,10 @@ impl Observer for Console {
         None
     }
 
+    fn telemetry(&mut self, _: bool) -> Vec<(std::time::Instant, loadstone_results::telemetry::Reading)> {
+        Vec::new()
+    }
+
     fn interrupted(&self) -> bool {
         self.signal().is_some()
     }

@@ -61,7 +61,7 @@ pub fn conduct(
 ) -> anyhow::Result<Exit> {
     let (strict, out) = (checked.plan.gates.strict, checked.plan.client.out.clone().unwrap_or_else(fresh_folder));
     let mut console = Console::new()?;
-    let mut run = Run::prepare(checked, &out, &mut console)?;
+    let mut run = Run::prepare(checked, loadstone_engine::Purpose::Measure, &out, &mut console)?;
     console.defer_signals();
     choose_stages(&mut run, &mut console);
     console.clear();
