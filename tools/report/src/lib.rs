@@ -2,5 +2,21 @@
 
 #![forbid(unsafe_code)]
 
+pub mod chart;
+mod content;
+pub mod export;
+mod markdown;
 pub mod numbers;
+pub mod page;
+mod series;
+pub mod table;
 pub mod terminal;
+
+use loadstone_results::Summary;
+use loadstone_results::folder::{Folder, REPORT, replace};
+
+/// Writes [`REPORT`] in the folder, reading its records once.
+pub fn write_report(folder: &Folder, summary: &Summary) -> anyhow::Result<()> {
+    let page = content::page(folder, summary)?;
+    replace(&folder.path().join(REPORT), |file| page.write_html(file))
+}
