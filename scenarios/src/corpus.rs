@@ -40,7 +40,8 @@ impl Corpus {
         let anchor = count_tokens(tokenizer, "a a");
         let mut known: HashMap<&str, (String, u32)> = HashMap::new();
         let (mut corpus, mut tokens) = (Corpus { text: Vec::new(), marks: vec![Mark::default()] }, 0);
-        let mut words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
+        // SentencePiece reads `▁` as a space, which could merge with the next word's.
+        let mut words = text.split(|letter: char| letter.is_whitespace() || letter.is_control() || letter == '▁');
         let mut rest = "";
         while let Some(run) = if rest.is_empty() { words.next() } else { Some(rest) } {
             let word;

@@ -5,7 +5,7 @@ use loadstone_scenarios::{Conversation, Opening, Workload};
 use serde_json::{Value, json};
 
 const CORPUS: &str = "It was the best of times;\r\n\r\n\tshe said \"don't\" \\ twice, at 12:45 (p < 0.05).\n\
-    Größe, naïve e\u{301} ﬁn Привет мир 🙂🙂 <s> and </s> or <|endoftext|> [SEP] a\u{0}b \u{200b} end\u{a0}of it\n\
+    Größe, naïve e\u{301} ﬁn Привет мир 🙂🙂 <s> and </s> or <|endoftext|> [SEP] a\u{0}b \u{200b} end\u{a0}of it ▁ ▁ ▁\n\
     天地玄黄宇宙洪荒日月盈昃辰宿列张寒来暑往秋收冬藏闰余成岁律吕调阳云腾致雨露结为霜。\n\
     https://example.com/a/very/long/path/with_no_spaces?and=1&more=2 {\"key\":[1,2,3]}";
 

@@ -21,7 +21,8 @@ fn file(normalizer: Value, pre_tokenizer: Value, model: Value) -> String {
 /// Each syllable is a piece, but only every other one is after `space`: the rest would spoil a count.
 fn merged(space: &str, alphabet: impl Iterator<Item = String>) -> Value {
     let pairs = syllables().into_iter().map(|word| [word[..1].to_owned(), word[1..].to_owned()]);
-    let merges: Vec<_> = pairs.chain(syllables().into_iter().step_by(2).map(|word| [space.to_owned(), word])).collect();
+    let spaced = syllables().into_iter().step_by(2).chain([space.to_owned()]).map(|word| [space.to_owned(), word]);
+    let merges: Vec<_> = pairs.chain(spaced).collect();
     let vocab = numbered(alphabet.chain(merges.iter().map(|pair| pair.concat())));
     json!({"type": "BPE", "vocab": vocab, "merges": merges})
 }
