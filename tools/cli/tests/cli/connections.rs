@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::harness::{DRIVERS, EVENTS, Mock, Scripted, errors, reply, run, stream};
+use crate::harness::{DRIVERS, EVENTS, Mock, Scripted, Unserved, errors, reply, run, small_run, stream};
 
 fn one_user(driver: &str, requests: u32) -> String {
     format!("--driver {driver} --concurrency 1 --requests {requests}")
@@ -108,6 +108,16 @@ fn a_reply_that_is_not_http_is_a_counted_failure() {
     let server = Scripted::answering(|_| "SSH-2.0-OpenSSH\r\n\r\n".into());
     for driver in DRIVERS {
         assert_eq!(errors(&server.run(&one_user(driver, 2)).exits(3).stage()), [("malformed_http", 2)]);
+    }
+}
+
+#[test]
+fn a_server_whose_accept_queue_is_full_fails_by_the_connect_timeout() {
+    for driver in DRIVERS {
+        let port = Unserved::clogged();
+        let flags =
+            format!("--no-probe --model any --concurrency 2 --requests 2 --connect-timeout 300ms --driver {driver}");
+        assert_eq!(errors(&small_run(&port.url, &flags).exits(3).stage()), [("connect_timeout", 2)]);
     }
 }
 

@@ -44,6 +44,14 @@ fn a_server_that_resets_every_request_gets_each_at_most_twice() {
 }
 
 #[test]
+fn resets_that_a_resend_made_good_are_still_reported() {
+    let mock = Mock::start("--fault reset@0.25");
+    let ended = small_run(&mock.url, "--concurrency 1 --requests 20 --max-error-rate 100%").exits(0);
+    assert!(ended.stage().replies.resent > 0);
+    ended.gives_reason("again");
+}
+
+#[test]
 fn a_stall_fails_by_the_timeout_that_fired() {
     for (fault, flag, kind) in [
         ("stall", "--first-token-timeout", "first_token_timeout"),

@@ -26,7 +26,7 @@ fn a_hard_limit_that_is_too_low_is_refused_with_a_number_that_suffices() {
 fn descriptors_held_by_a_stalled_server_are_reported_as_that() {
     for driver in DRIVERS {
         let mock = Mock::start("--fault stall --fault-after 10");
-        let flags = format!("--no-probe --model mock --rate 100 --requests 80 --drain 100ms --driver {driver}");
+        let flags = format!("--no-probe --model mock --rate 100 --duration 2s --drain 100ms --driver {driver}");
         let ended = small_run(&mock.url, &flags).after("ulimit -n 64").exits(0);
         let stage = ended.stage();
         assert_eq!((stage.all.requests.succeeded, stage.all.requests.failed), (10, 0));
@@ -39,12 +39,14 @@ fn descriptors_held_by_a_stalled_server_are_reported_as_that() {
 fn running_out_of_descriptors_is_the_clients_fault_and_fails_a_strict_run() {
     let mock = Mock::start("--itl 150ms");
     for (driver, flag, code) in [("auto", "", 0), ("epoll", "--strict", 4)] {
-        let flags = format!("--no-probe --model mock --rate 1000 --requests 200 --driver {driver} {flag}");
+        let flags = format!("--rate 1000 --arrival even --requests 200 --driver {driver} {flag}");
         let ended = small_run(&mock.url, &flags).after("ulimit -n 64").exits(code);
         let stage = ended.stage();
         assert_eq!((stage.verdict, stage.all.requests.failed), (Verdict::ClientLimited, 0));
-        assert!(stage.all.requests.unsent > 0);
+        assert_eq!(errors(&stage), [("no_descriptors", stage.all.requests.unsent)]);
         ended.gives_reason("descriptors");
+        let share_sent = stage.all.requests.succeeded as f64 / 200.0;
+        assert!(stage.rate.achieved <= 1.05 * 1000.0 * share_sent, "{:?} {:?}", stage.rate, stage.all.requests);
     }
 }
 

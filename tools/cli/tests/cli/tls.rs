@@ -5,8 +5,6 @@ use tempfile::TempDir;
 
 use crate::harness::{DRIVERS, Invocation, Mock, Scripted, errors, run, small_run};
 
-const UNPROBED: &str = "--no-probe --model mock --concurrency 2 --requests 2";
-
 /// A folder of `NAME.pem` and `NAME.key`: the self-signed `ca`, and `server`, `stranger` and `client` signed by it.
 pub struct Certificates(TempDir);
 
@@ -61,7 +59,8 @@ fn an_untrusted_certificate_is_refused_by_the_probe_and_by_the_load() {
     for driver in DRIVERS {
         let (good, bad) = (trusted.address().to_owned(), mock.address().to_owned());
         let server = Scripted::turning(move |peer| peer.relay(&good), move |peer| peer.relay(&bad));
-        let flags = format!("{UNPROBED} --driver {driver} {}", others.trusted());
+        let flags =
+            format!("--no-probe --model mock --concurrency 2 --requests 2 --driver {driver} {}", others.trusted());
         assert_eq!(errors(&small_run(&server.url.replace("http", "https"), &flags).exits(3).stage()), [("tls", 2)]);
     }
     assert_eq!(mock.requests().len(), 0);
@@ -128,12 +127,7 @@ fn a_large_request_and_a_long_reply_cross_tls_whole() {
 
 #[test]
 fn a_handshake_that_never_ends_fails_by_the_connect_timeout() {
-    let mock = Certificates::issue().mock("server", "");
-    for driver in DRIVERS {
-        let address = mock.address().to_owned();
-        let server = Scripted::turning(move |peer| peer.relay(&address), |peer| peer.drain());
-        let flags = format!("{UNPROBED} --insecure --connect-timeout 1s --driver {driver}");
-        let stage = small_run(&server.url.replace("http", "https"), &flags).exits(3).stage();
-        assert_eq!(errors(&stage), [("connect_timeout", 2)]);
-    }
+    let silent = Scripted::start(|peer| peer.drain());
+    let flags = "--insecure --concurrency 1 --requests 1 --connect-timeout 100ms";
+    small_run(&silent.url.replace("http", "https"), flags).exits(3).says("connect_timeout");
 }

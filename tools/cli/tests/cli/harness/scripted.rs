@@ -161,6 +161,13 @@ impl Unserved {
         Unserved { url: format!("http://{}", socket.local_addr().unwrap().as_socket().unwrap()), socket }
     }
 
+    /// Takes one connection into its queue and never accepts it, so that the kernel ignores all later ones.
+    pub fn clogged() -> Unserved {
+        let port = Unserved::reserve();
+        port.socket.listen(0).unwrap();
+        port
+    }
+
     pub fn serve(self, script: impl Fn(&mut Peer) -> Option<()> + Send + Sync + 'static) -> Scripted {
         self.socket.listen(1024).unwrap();
         let (listener, script) = (TcpListener::from(self.socket), Arc::new(script));
