@@ -50,11 +50,11 @@ def test_only_a_shared_prefix_shows_in_the_servers_cache(loadstone: Loadstone, l
     shared = loadstone.run(llama, f"{flags} --scenario D(16,1) --prefix-tokens 48").served(4)
     assert list(shared.records.input_tokens) == [64] * 4
     assert shared.records.cached_tokens[1:].between(48, 51).all()
-    assert shared.stage["prefix_cache"]["reported"] == pytest.approx(shared.stage["prefix_cache"]["intended"], abs=0.05)
 
     unshared = loadstone.run(llama, f"{flags} --scenario D(64,1)").served(4)
     # Two prompts may begin with the same word by chance.
     assert (unshared.records.cached_tokens <= 1).all()
+    assert shared.stage["prefix_cache"]["reported"] == pytest.approx(shared.stage["prefix_cache"]["intended"], abs=0.05)
 
 
 def test_a_conversation_grows_by_the_real_replies(loadstone: Loadstone, llama: str) -> None:
