@@ -41,12 +41,12 @@ function trace(chart, line) {
 
 function axis({ title, scale, ticks }) {
   const [grid, muted] = [token("grid"), token("muted")];
-  const shared = { gridcolor: grid, linecolor: grid, zerolinecolor: grid, title: { text: plain(title), standoff: 8 } };
+  const shared = { gridcolor: grid, linecolor: grid, zerolinecolor: grid, title: { text: plain(title), standoff: 8, font: { size: 12 } } };
   const named = ticks.length > 0 && { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, name]) => plain(name)) };
   const own = {
     linear: { rangemode: "tozero", tickformat: ",~r" },
-    log: { type: "log", tickformat: ",~r" },
-    percentile: {},
+    log: { type: "log", tickformat: ",~r", dtick: 1 },
+    percentile: { zeroline: false },
     time: { showgrid: false, spikecolor: muted, spikethickness: 1, tickformat: ",~r" },
   };
   return { ...shared, ...own[scale], ...named };
@@ -62,7 +62,7 @@ function layout(chart) {
   }));
   const limits = chart.limits.map(({ value, name }) => ({
     type: "line", xref: "paper", x0: 0, x1: 1, y0: value, y1: value,
-    line: { color: token("bad"), width: 1, dash: "dash" }, label: label(name, "start"),
+    line: { color: token("bad"), width: 1, dash: "dash" }, label: { ...label(name, "start"), font: { size: 11, color: token("bad") } },
   }));
   const extent = overTime && chart.spans.length > 0 && { range: [chart.spans[0].from, chart.spans.at(-1).to] };
   return {
@@ -70,11 +70,11 @@ function layout(chart) {
     paper_bgcolor: token("card"),
     plot_bgcolor: token("card"),
     // Fixed margins keep the panels of a timeline in line.
-    margin: overTime ? { l: 70, r: 150, t: 18, b: 24, autoexpand: false } : { l: 62, r: 12, t: 28, b: 44 },
+    margin: overTime ? { l: 70, r: 175, t: 18, b: 24, autoexpand: false } : { l: 62, r: 12, t: 28, b: 44 },
     xaxis: { ...axis(chart.x), ...extent, ...(overTime && { title: null, ticksuffix: ` ${chart.x.title}` }) },
     yaxis: { ...axis(chart.y), fixedrange: overTime },
     showlegend: true,
-    legend: overTime ? { x: 1.005, y: 1 } : { orientation: "h", x: 0, y: 1.01, yanchor: "bottom" },
+    legend: overTime ? { x: 1.005, y: 1 } : { orientation: "h", xref: "container", x: 0.02, y: 1.01, yanchor: "bottom" },
     hovermode: overTime ? "x unified" : "closest",
     hoverlabel: { bgcolor: token("card"), font: { color: token("text") }, namelength: -1 },
     modebar: { bgcolor: token("card"), color: muted, activecolor: token("text") },

@@ -12,9 +12,9 @@ const MOST_BUCKETS: f64 = 600.0;
 const FEWEST_BUCKETS: f64 = 40.0;
 const REQUESTS_PER_BUCKET: f64 = 5.0;
 const BUCKET_SECONDS: [u32; 12] = [1, 2, 3, 5, 10, 15, 30, 60, 120, 180, 300, 600];
-pub const RANKS: [f64; 24] = [
+pub const RANKS: [f64; 23] = [
     0.0, 5.0, 10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 93.0, 95.0, 97.0, 98.0, 99.0, 99.5,
-    99.8, 99.9, 99.95, 99.99, 99.999,
+    99.8, 99.9, 99.95, 99.99,
 ];
 
 pub struct Series {

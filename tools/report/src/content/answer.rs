@@ -56,8 +56,9 @@ pub fn banner(summary: &Summary) -> Banner {
     let (headline, tone) = verdict_words(summary.verdict);
     let meaning = match summary.verdict {
         _ if summary.stages.is_empty() => "No load was sent.",
+        Verdict::Valid if summary.run.explores => "Steps beyond the limit are expected to miss or to fail.",
         Verdict::Valid if summary.reasons.is_empty() => "The load left on time, so these are the server's figures.",
-        Verdict::Valid => "The load left on time, but note:",
+        Verdict::Valid => "The figures stand, but note:",
         Verdict::ClientLimited => "The load generator fell behind, so the figures are partly its own.",
         Verdict::ServerFailed => "The latencies leave out the requests that failed.",
         Verdict::Partial => "The figures cover only a part of the run.",

@@ -136,7 +136,7 @@ fn percentile_chart(title: &str, summary: &Summary, series: &Series, curve: fn(&
         let labels = RANKS.iter().take(curve.len()).map(|rank| format!("p{rank}")).collect();
         Some(Line { labels, ..Line::new(&stage.label, colour, points) })
     });
-    let ticks = [50.0, 90.0, 99.0, 99.9, 99.99, 99.999].map(|rank| (nines(rank), rank.to_string()));
+    let ticks = [50.0, 90.0, 99.0, 99.9, 99.99].map(|rank| (nines(rank), rank.to_string()));
     of_times(title, Axis { ticks: ticks.into(), ..Axis::new("percentile", Scale::Percentile) }, lines)
 }
 

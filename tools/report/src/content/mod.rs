@@ -7,8 +7,8 @@ mod timeline;
 
 use std::fs;
 
-use loadstone_results::Summary;
 use loadstone_results::folder::{Folder, PLAN};
+use loadstone_results::{Summary, Verdict};
 
 use crate::page::{Block, Page, Section};
 use crate::row;
@@ -19,55 +19,46 @@ use crate::table::{Cell, Table};
 const MOST_ROWS: usize = 200;
 const MOST_PLAN_BYTES: usize = 50_000;
 
+const OBJECTIVES_HELP: &str = "Judged from the due time. A request that did not succeed misses them all.";
+const LATENCY_HELP: &str = "Of the measured requests that succeeded, timed from the send. TPOT is a request's mean \
+                            time per token after the first; a gap is the time between two chunks.";
+const CONFIDENCE_HELP: &str = "95% intervals, which charts show as whiskers. One is left out where there are too few \
+                               independent samples: lengthen the stage.";
+const SERVER_HELP: &str = "By their own metrics. A dash is one that they did not give.";
+const SCHEDULE_HELP: &str =
+    "Whether the load left as it was asked to. The delay runs from when a request was due to its first byte.";
+
 pub fn page(folder: &Folder, summary: &Summary) -> anyhow::Result<Page> {
     let series = Series::read(folder, summary)?;
     let table = |of: fn(&Summary) -> Table| Block::Table(of(summary).shortened(MOST_ROWS));
+    let charts = Block::Charts;
+    let mut errors = Section::new("Errors", "With the first message of each kind.", [table(tables::errors)]);
     let sections = [
+        errors.take_if(|_| summary.verdict == Verdict::ServerFailed),
         Section::new("Search", "The steps, in the order that they ran.", [table(tables::steps)]),
-        Section::new(
-            "Objectives",
-            "Judged from the due time. A request that did not succeed misses them all.",
-            [table(tables::objectives)],
-        ),
+        Section::new("Objectives", OBJECTIVES_HELP, [table(tables::objectives)]),
         Section::new(
             "Latency and throughput",
-            "Of the measured requests that succeeded, timed from the send. TPOT is a request's mean time per token \
-             after the first; a gap is the time between two chunks. Whiskers are 95% confidence intervals.",
-            [Block::Charts(curves::against_throughput(summary)), table(tables::results)],
-        ),
-        Section::new(
-            "Confidence",
-            "95% intervals. One is left out where there are too few independent samples: lengthen the stage.",
-            [table(tables::confidence), table(tables::repeats)],
+            LATENCY_HELP,
+            [charts(curves::against_throughput(summary)), table(tables::results)],
         ),
         Section::new(
             "Percentiles",
             &curves::percentiles_help(summary),
-            [Block::Charts(curves::percentiles(summary, &series))],
+            [charts(curves::percentiles(summary, &series))],
         ),
-        Section::new(
-            "Timeline",
-            &timeline::help(&series),
-            [Block::Charts(timeline::charts(folder, summary, &series)?)],
-        ),
-        Section::new(
-            "Server and GPU",
-            "By their own metrics. A dash is one that they did not give.",
-            [table(tables::server)],
-        ),
+        Section::new("Confidence", CONFIDENCE_HELP, [tables::confidence, tables::repeats].map(table)),
+        Section::new("Timeline", &timeline::help(&series), [charts(timeline::charts(folder, summary, &series)?)]),
+        Section::new("Server and GPU", SERVER_HELP, [table(tables::server)]),
         Section::new(
             "Schedule accuracy",
-            "Whether the load left as it was asked to. The delay runs from when a request was due to its first byte.",
-            [Block::Charts(curves::schedule(summary, &series)), table(tables::schedule)],
+            SCHEDULE_HELP,
+            [charts(curves::schedule(summary, &series)), table(tables::schedule)],
         ),
-        Section::new("Errors", "With the first message of each kind.", [table(tables::errors)]),
+        errors,
         Section::new("Traffic", "", [tables::lengths, tables::classes, tables::turns, tables::targets].map(table)),
         Section::new("Notes", "", [Block::List(first_of(&summary.notes))]),
-        Section::new(
-            "Plan",
-            "loadstone run plan.yaml repeats this run.",
-            [table(tables::setting), Block::Code(plan(folder))],
-        ),
+        Section::new("Plan", "As in plan.yaml.", [table(tables::setting), Block::Code(plan(folder))]),
     ];
     Ok(Page {
         title: answer::title(summary),

@@ -194,11 +194,11 @@ pub fn errors(summary: &Summary) -> Table {
 }
 
 pub fn lengths(summary: &Summary) -> Table {
-    let spread = |group: &str, spread: Option<Spread>| {
+    let spread = |group: &str, Spread { min, mean, max }| {
         row![
-            format!("{group}|min") => Cell::figure(spread.map(|spread| spread.min.into())),
-            format!("{group}|mean") => Cell::figure(spread.map(|spread| spread.mean)),
-            format!("{group}|max") => Cell::figure(spread.map(|spread| spread.max.into())),
+            format!("{group}|min") => Cell::Count(min.into()),
+            format!("{group}|mean") => Cell::figure(mean),
+            format!("{group}|max") => Cell::Count(max.into()),
         ]
     };
     by_stage("Lengths", summary, |StageSummary { all, replies, .. }| {
@@ -211,8 +211,8 @@ pub fn lengths(summary: &Summary) -> Table {
             "Replies|buffered" => Cell::Count(replies.buffered),
             "Finish reasons" => Cell::Text(Vec::from_iter(finishes).join(", ")),
         ];
-        let row = [spread("Input tokens", all.lengths.input), spread("Output tokens", all.lengths.output), rest];
-        Vec::from_iter((all.requests.succeeded > 0).then(|| row.concat()))
+        let row = |(input, output)| [spread("Input tokens", input), spread("Output tokens", output), rest].concat();
+        Vec::from_iter(all.lengths.input.zip(all.lengths.output).map(row))
     })
 }
 

@@ -140,8 +140,8 @@ pub fn charts(folder: &Folder, summary: &Summary, series: &Series) -> anyhow::Re
             "Requests",
             "req/s",
             [
-                timeline.rate("sent", 0, |_, bucket| bucket.sent as f64),
                 timeline.rate("succeeded", 2, |_, bucket| bucket.succeeded as f64),
+                timeline.rate("sent", 0, |_, bucket| bucket.sent as f64).map(Line::dashed),
             ],
         ),
         timeline.chart(

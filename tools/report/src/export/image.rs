@@ -12,7 +12,8 @@ use resvg::{tiny_skia, usvg};
 
 use crate::chart::{self, Axis, Chart, Scale};
 use crate::numbers::figure;
-use crate::page::Section;
+use crate::page::{Page, Section};
+use crate::table::Tone;
 
 const FONT: &str = "DejaVu Sans";
 const WIDTH: u32 = 1200;
@@ -36,7 +37,7 @@ pub const PNG: Encoder = |picture, out| {
     Ok(out.write_all(&pixels.encode_png()?)?)
 };
 
-pub fn draw(title: &str, section: &Section) -> anyhow::Result<usvg::Tree> {
+pub fn draw(page: &Page, section: &Section) -> anyhow::Result<usvg::Tree> {
     let charts: Vec<&Chart> = section.charts().collect();
     let is_timeline = charts.iter().any(|chart| chart.is_over_time());
     let (columns, row_height) = if is_timeline { (1, 210) } else { (charts.len().min(2), 340) };
@@ -47,7 +48,9 @@ pub fn draw(title: &str, section: &Section) -> anyhow::Result<usvg::Tree> {
         let picture = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         picture.fill(&WHITE)?;
         let (head, body) = picture.split_vertically(TITLE_HEIGHT);
-        head.draw_text(&format!("{}: {}", printable(title), section.title), &(FONT, 22).into(), (14, 14))?;
+        // A picture travels without its report, so it carries any doubt itself.
+        let doubt = if page.banner.tone == Tone::Good { String::new() } else { format!(" ({})", page.banner.headline) };
+        head.draw_text(&printable(&format!("{}{doubt}: {}", section.title, page.title)), &(FONT, 22).into(), (14, 14))?;
         body.split_evenly((rows, columns)).iter().zip(charts).try_for_each(|(area, chart)| draw_chart(area, chart))?;
         picture.present()?;
     }
@@ -98,7 +101,8 @@ impl Ruler<'_> {
     fn label(&self, place: f64) -> String {
         let named = self.axis.ticks.iter().find(|(at, _)| *at == place).map(|(_, name)| printable(name));
         named.unwrap_or_else(|| {
-            let text = figure(if self.axis.scale == Scale::Log { 10f64.powf(place) } else { place });
+            let value = if self.axis.scale == Scale::Log { 10f64.powf(place) } else { place };
+            let text = if value < 1000.0 { format!("{value:.6}") } else { figure(value) };
             if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').into() } else { text }
         })
     }
@@ -134,9 +138,10 @@ fn draw_chart(area: &DrawingArea<SVGBackend, Shift>, chart: &Chart) -> anyhow::R
     let y = Ruler::new(&chart.y, heights.copied().chain(chart.limits.iter().map(|limit| limit.value)));
     let point = |across, up| x.place(across).zip(y.place(up));
     let (area, legend) = area.split_horizontally(area.dim_in_pixel().0 - LEGEND_WIDTH);
+    area.draw_text(&printable(&chart.title), &(FONT, 17).into(), (14, 12))?;
     let mut plot = ChartBuilder::on(&area)
-        .caption(printable(&chart.title), (FONT, 17))
         .margin(10)
+        .margin_top(44)
         .x_label_area_size(38)
         .y_label_area_size(68)
         .build_cartesian_2d(x.clone(), y.clone())?;
@@ -163,7 +168,7 @@ fn draw_chart(area: &DrawingArea<SVGBackend, Shift>, chart: &Chart) -> anyhow::R
         let name = Text::new(printable(&limit.name), (4, -12), (FONT, 12).into_font().color(&red));
         plot.draw_series([EmptyElement::at((x.range().start, level)) + name])?;
     }
-    for (line, legend_row) in chart.lines.iter().zip((44..).step_by(18)) {
+    for (line, legend_row) in chart.lines.iter().zip((50..).step_by(18)) {
         let (colour, width) = (colour(line.colour), if line.dashed { 1 } else { 2 });
         let points: Vec<_> = line.x.iter().zip(&line.y).map(|(across, up)| point(*across, (*up)?)).collect();
         for stretch in points.split(Option::is_none) {

@@ -67,7 +67,7 @@ pub fn export(folder: &Folder, summary: &Summary, format: Format, out: Option<&P
             let names: Vec<_> = sections.iter().map(|section| section.title.to_lowercase().replace(' ', "-")).collect();
             let (name, write) =
                 if format == Format::Png { ("chart.png", image::PNG) } else { ("chart.svg", image::SVG) };
-            out.write(name, &names, |index, file| write(&image::draw(&page.title, sections[index])?, file))
+            out.write(name, &names, |index, file| write(&image::draw(&page, sections[index])?, file))
         }
         Format::Vllm => {
             ensure!(!summary.stages.is_empty(), "there is no stage to export: the run sent no request");
@@ -119,11 +119,13 @@ fn with_part(path: &Path, part: &str) -> PathBuf {
 /// Makes sure that a file can be put at `path` and that doing so harms no result, this one or another.
 fn prepare(path: &Path) -> anyhow::Result<()> {
     let shown = path.display();
-    let is_own = OWN_FILES.iter().any(|name| path.ends_with(name)) && path.with_file_name(folder::JOURNAL).exists();
+    // First, since a path through a missing directory leads nowhere until that exists.
+    let directory = path.parent().with_context(|| format!("--out '{shown}' names no file"))?;
+    fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
+    let is_own = OWN_FILES.iter().any(|name| path.ends_with(name)) && directory.join(folder::JOURNAL).exists();
     ensure!(!is_own, "--out {shown} is a file of a result, which is never overwritten: name another file");
     // The new file takes the place of the old, which would remove a device, a pipe or a link.
     let is_special = path.symlink_metadata().is_ok_and(|found| !found.is_file());
     ensure!(!is_special, "{shown} is not a regular file: give --out a file or a directory");
-    let directory = path.parent().with_context(|| format!("--out '{shown}' names no file"))?;
-    fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))
+    Ok(())
 }

@@ -1,0 +1,5 @@
+//! The report and the exports, made from result folders whose contents are known.
+
+mod exports;
+mod report;
+mod runs;
