@@ -322,7 +322,7 @@ impl Prober<'_> {
         let (link, began) = (Link::connect(route, self.limits.connect)?, Instant::now());
         let outcome =
             link.generate(request, expected, self.limits.total.min(self.limits.first_token + self.limits.idle));
-        self.findings.timings.reply = began.elapsed().into();
+        self.findings.timings.reply = Some(began.elapsed().into());
         let counted = match outcome {
             Ok(reply) => reply.usage.input,
             // The server took the request. What it makes of the load's is for the stages to count.

@@ -32,6 +32,9 @@ pub trait Observer {
     /// Something that the user should know now.
     fn say(&mut self, message: &str);
 
+    /// The input has been read, and the server is about to be tried. That can take as long as a request may.
+    fn probing(&mut self, _server: &str) {}
+
     /// Called ten times a second. Returning a cause ends the stage's sending.
     fn observe(&mut self, live: &Live<'_>) -> Option<Stop>;
 
@@ -71,6 +74,12 @@ pub struct Run {
 }
 
 impl Run {
+    /// Checks what the plan names on this machine, with no network and no tokenizer. Returns notes on it.
+    pub fn check_local_files(checked: &Checked) -> anyhow::Result<Vec<String>> {
+        crate::tls::config(checked)?;
+        Workload::check_local_files(checked)
+    }
+
     /// Does all that comes before the load. An error is one of the plan's, and leaves no result folder.
     pub fn prepare(checked: Checked, purpose: Purpose, out: &Path, observer: &mut dyn Observer) -> anyhow::Result<Run> {
         let (machine, clock, server) = (Machine::inspect(), Clock::start(), &checked.plan.server);
@@ -88,8 +97,7 @@ impl Run {
             .map(|moment| Nanos::from_secs(moment.duration_since(started_at).as_secs_f64()));
         ensure!(start_at < Some(LATEST_START), "--start-at is over a day from now, which is {started_at}");
         let (uses_uring, fallback) = choose_driver(checked.plan.client.driver.unwrap_or_default(), clock)?;
-        let tls =
-            checked.endpoints.iter().any(|endpoint| endpoint.tls).then(|| crate::tls::config(server)).transpose()?;
+        let tls = crate::tls::config(&checked)?;
         let (mut workload, capacity) = (Workload::load(&checked)?, Capacity::from(&machine));
         ensure!(
             !server.no_probe || workload.classes().all(|class| !class.settings.model.is_empty()),
@@ -97,6 +105,7 @@ impl Run {
         );
         checked.stages.iter().try_for_each(|stage| check_room(&checked, &workload, stage, capacity))?;
 
+        observer.probing(&checked.endpoints[0].to_string());
         let probed = probe(&checked, &workload, tls.as_ref(), &mut |message| observer.say(message));
         let refusal = probed.as_ref().err().map(|refusal| refusal.reason.clone());
         let Findings { routes, classes, timings, notes } = probed.unwrap_or_default();

@@ -25,7 +25,8 @@ const RESERVE_WINDOW: Nanos = Nanos::millis(10);
 #[derive(Clone, Copy, Default)]
 pub struct Timings {
     pub connect: Nanos,
-    pub reply: Nanos,
+    /// `None` without a probe.
+    pub reply: Option<Nanos>,
 }
 
 /// Counts are for each worker, and reserves for each of its targets.
@@ -83,7 +84,7 @@ impl Sizing {
             most_connections,
             first_reserve: first_reserve.min(most_connections / targets),
             reserve,
-            stall_after: (timings.reply * 4).max(Nanos::millis(50)),
+            stall_after: timings.reply.map_or(Nanos::SECOND, |reply| (reply * 4).max(Nanos::millis(50))),
         }
     }
 }
@@ -139,7 +140,7 @@ pub fn check_ports(
     timings: Timings,
 ) -> anyhow::Result<Option<String>> {
     let ports = capacity.ports * (checked.plan.server.source_address.len().max(1) * destinations) as u64;
-    let needed = checked.shard.share_of(workload.most_due_within(stage, timings.reply));
+    let needed = checked.shard.share_of(workload.most_due_within(stage, timings.reply.unwrap_or_default()));
     let allowed = connections_allowed(capacity, workers(checked, workload, stage, capacity));
     if matches!(stage.shape, Shape::Concurrency { .. } | Shape::AllAtOnce) {
         let shape = stage.shape;

@@ -4,14 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use loadstone_plan::Server;
+use loadstone_plan::Checked;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-pub fn config(server: &Server) -> anyhow::Result<Arc<ClientConfig>> {
+/// `None` if the plan has no use for TLS.
+pub fn config(checked: &Checked) -> anyhow::Result<Option<Arc<ClientConfig>>> {
+    let server = &checked.plan.server;
+    if !checked.endpoints.iter().any(|endpoint| endpoint.tls)
+        && server.ca_file.is_none()
+        && server.client_cert.is_none()
+    {
+        return Ok(None);
+    }
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let own_roots =
@@ -41,7 +49,7 @@ pub fn config(server: &Server) -> anyhow::Result<Arc<ClientConfig>> {
         }
     };
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Ok(Arc::new(config))
+    Ok(Some(Arc::new(config)))
 }
 
 fn certificates(path: &Path, flag: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {

@@ -28,7 +28,7 @@ pub use endpoint::Endpoint;
 pub use length::{Law, Length, MAX_TOKENS};
 pub use nanos::Nanos;
 pub use objective::{Metric, Objective, Statistic};
-pub use options::{Client, Gates, Load, Plan, Replay, Server, Traffic};
+pub use options::{Client, Gates, Load, Plan, Replay, Server, Traffic, Watch};
 pub use redactor::Redactor;
 pub use scenario::{Frames, Scenario};
 pub use stage::{Phase, Shape, Stage};
@@ -52,7 +52,20 @@ pub struct Checked {
 
 impl Plan {
     /// `fresh_seed` is used if the plan has none.
-    pub fn check(mut self, fresh_seed: u64) -> anyhow::Result<Checked> {
+    pub fn check(self, fresh_seed: u64) -> anyhow::Result<Checked> {
+        self.check_with(fresh_seed, |_| {})
+    }
+
+    /// For a command that chooses the load itself. Its one stage has the plan's limits, and any load.
+    pub fn check_without_load(self, fresh_seed: u64) -> anyhow::Result<Checked> {
+        self.check_with(fresh_seed, |load| {
+            if load.rate.is_empty() && load.concurrency.is_empty() {
+                load.rate = vec![Rate(1.0)];
+            }
+        })
+    }
+
+    fn check_with(mut self, fresh_seed: u64, complete: impl FnOnce(&mut Load)) -> anyhow::Result<Checked> {
         let shard = self.client.shard.unwrap_or_default();
         ensure!(
             shard.count == 1 || self.client.seed.is_some(),
@@ -60,6 +73,7 @@ impl Plan {
         );
         let seed = *self.client.seed.get_or_insert(fresh_seed);
         let yaml = self.to_yaml()?;
+        complete(&mut self.load);
         self.expand_variables(&|name| std::env::var(name).ok())?;
         self.server.check()?;
         ensure!(self.client.cores != Some(0), "--cores 0 leaves nothing to send with: give 1 or more, or leave it out");

@@ -1,7 +1,7 @@
 //! Every option of a run. A field's comment is its flag's help and its description in the schema.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -37,6 +37,9 @@ pub struct Plan {
     #[command(flatten, next_help_heading = "Stopping and failing")]
     #[serde(flatten)]
     pub gates: Gates,
+    #[command(flatten, next_help_heading = "Telemetry")]
+    #[serde(flatten)]
+    pub watch: Watch,
     #[command(flatten, next_help_heading = "Client and result")]
     #[serde(flatten)]
     pub client: Client,
@@ -275,6 +278,9 @@ pub struct Load {
     /// Cancel what is still in flight this long after a stage stops sending [default: wait for it]
     #[arg(long, value_name = "TIME")]
     pub drain: Option<Nanos>,
+    /// Run the stages this many times over, each time with fresh prompts, to see how much the results vary
+    #[arg(long, value_name = "N")]
+    pub repeat: Option<u16>,
 }
 
 #[derive(Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
@@ -319,6 +325,31 @@ pub struct Gates {
     /// Exit with 4 if the verdict is client_limited
     #[arg(long)]
     pub strict: bool,
+}
+
+#[derive(Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Watch {
+    /// A /metrics page of a server or a DCGM exporter. May be repeated [default: /metrics at each --url]
+    #[arg(long, value_name = "URL")]
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub metrics_url: Vec<String>,
+    /// A Prometheus server to query for the same metrics
+    #[arg(long, value_name = "URL")]
+    pub prometheus_url: Option<String>,
+    /// Label matchers that pick this server's series there, as in 'namespace="llm"'
+    #[arg(long, value_name = "MATCHERS")]
+    pub prometheus_selector: Option<String>,
+    /// Do not look for /metrics at each --url
+    #[arg(long)]
+    pub no_metrics: bool,
+    /// The time between two readings [default: 1s]
+    #[arg(long, value_name = "TIME")]
+    pub metrics_interval: Option<Nanos>,
+    /// Serve loadstone's own live figures to Prometheus on this address
+    #[arg(long, value_name = "IP:PORT")]
+    pub serve_metrics: Option<SocketAddr>,
 }
 
 #[derive(Clone, Default, Args, Serialize, Deserialize, JsonSchema)]

@@ -34,7 +34,14 @@ pub struct Redactor {
 
 impl Redactor {
     pub(crate) fn new(plan: &Plan) -> Redactor {
-        let urls = plan.server.url.iter().chain(&plan.server.proxy).filter_map(|url| Url::parse(url).ok());
+        let urls = plan
+            .server
+            .url
+            .iter()
+            .chain(&plan.server.proxy)
+            .chain(&plan.watch.metrics_url)
+            .chain(&plan.watch.prometheus_url)
+            .filter_map(|url| Url::parse(url).ok());
         let with_user = urls.filter(|url| !url.username().is_empty() || url.password().is_some());
         let mut forms: Vec<String> = with_user.map(|url| basic_credentials(&url)).collect();
         let (mut plan, mut models) = (plan.clone(), Vec::new());

@@ -28,6 +28,12 @@ impl Plan {
         if let Some(proxy) = &mut self.server.proxy {
             visit_url("PROXY", proxy, visit);
         }
+        for (index, url) in self.watch.metrics_url.iter_mut().enumerate() {
+            visit_url(&format!("METRICS{index}"), url, visit);
+        }
+        if let Some(url) = &mut self.watch.prometheus_url {
+            visit_url("PROMETHEUS", url, visit);
+        }
         visit_traffic("", &mut self.traffic, visit);
         for (index, class) in self.classes.iter_mut().enumerate() {
             visit_traffic(&format!("CLASS{index}_"), class, visit);

@@ -114,6 +114,7 @@ fn expand(load: &Load, speed: Option<f64>, ends_itself: bool) -> anyhow::Result<
         ("--duration", load.duration == Some(Nanos::ZERO)),
         ("--requests", load.requests == Some(0)),
         ("--burst", load.burst == Some(0)),
+        ("--repeat", load.repeat == Some(0)),
         ("--max-in-flight", load.max_in_flight == Some(0)),
         ("--concurrency", load.concurrency.contains(&0)),
     ] {
@@ -145,7 +146,8 @@ fn expand(load: &Load, speed: Option<f64>, ends_itself: bool) -> anyhow::Result<
         max_in_flight: load.max_in_flight,
         drain: load.drain,
     };
-    Ok(shapes.into_iter().map(stage).collect())
+    // Round after round, so that a drift of the server falls on every load alike.
+    Ok(Vec::from_iter(shapes.into_iter().map(stage)).repeat(load.repeat.unwrap_or(1).into()))
 }
 
 fn open_shape(load: &Load, Rate(rate): Rate, ends_itself: bool) -> anyhow::Result<Shape> {

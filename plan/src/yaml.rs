@@ -68,6 +68,7 @@ pub(crate) fn plan(text: &str, folder: &Path) -> anyhow::Result<Plan> {
         load: source.parse()?,
         replay: source.parse()?,
         gates: source.parse()?,
+        watch: source.parse()?,
         client: source.parse()?,
         classes: classes.unwrap_or_default(),
         stages: stages.unwrap_or_default(),

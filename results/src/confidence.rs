@@ -15,6 +15,8 @@ use crate::summary::Stats;
 pub(crate) const SECTIONS: usize = 4;
 /// A percentile needs this many independent samples beyond it; with fewer its interval misses too often.
 const FEWEST_BEYOND: f64 = 4.0;
+/// The long excursions that make a queue's tail are this much rarer than its crossings of the median suggest.
+const TAIL_DISCOUNT: f64 = 3.0;
 const STRETCHES: usize = 32;
 
 /// Its lower and upper end.
@@ -103,7 +105,7 @@ fn student(count: f64) -> Option<f64> {
     Some(StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975))
 }
 
-/// The number of independent samples whose share above the median would vary from stretch to stretch as much.
+/// From how much more the share above the median varies between stretches than it would by chance.
 fn independent_samples(series: &[f64], median: f64) -> u64 {
     let above = |part: &[f64]| part.iter().filter(|value| **value > median).count() as f64 / part.len() as f64;
     let overall = above(series);
@@ -111,7 +113,7 @@ fn independent_samples(series: &[f64], median: f64) -> u64 {
     let variance_of_mean = scatter / (STRETCHES * (STRETCHES - 1)) as f64;
     let worth = overall * (1.0 - overall) / variance_of_mean;
     // Independent samples scatter by chance too, so only a clear shortfall counts as one.
-    if worth < 0.6 * series.len() as f64 { worth as u64 } else { series.len() as u64 }
+    if worth < 0.6 * series.len() as f64 { (worth / TAIL_DISCOUNT).round() as u64 } else { series.len() as u64 }
 }
 
 /// Consecutive parts of nearly one length, none empty.

@@ -35,6 +35,7 @@ pub struct StageTally {
     telemetry: TelemetryTally,
     first_sent: Nanos,
     last_sent: Nanos,
+    last_due: Nanos,
     last_ended: Nanos,
     /// From here on, over all phases.
     records: u64,
@@ -84,6 +85,7 @@ impl StageTally {
             telemetry: TelemetryTally::default(),
             first_sent: Nanos::NEVER,
             last_sent: Nanos::ZERO,
+            last_due: Nanos::ZERO,
             last_ended: start.measured_from(),
             records: 0,
             window_tokens: 0.0,
@@ -159,7 +161,7 @@ impl StageTally {
             return;
         }
         self.add_to_groups(record);
-        self.last_ended = self.last_ended.max(record.ended());
+        (self.last_due, self.last_ended) = (self.last_due.max(record.due), self.last_ended.max(record.ended()));
         if let Some(sent) = record.sent() {
             (self.first_sent, self.last_sent) = (self.first_sent.min(sent), self.last_sent.max(sent));
             self.lateness.add_some(record.lateness());
@@ -245,7 +247,7 @@ impl StageTally {
             (Shape::Rate { .. }, Some(duration)) => per_second(sent, duration.max(self.last_sent - from).as_secs()),
             // One request has no spacing to measure.
             _ if sent < 2.0 => per_second(sent, seconds.max(1.0 / self.start.requested_rate.unwrap_or(f64::INFINITY))),
-            _ => per_second(sent - 1.0, self.last_sent.since(self.first_sent).as_secs()),
+            _ => per_second(sent - 1.0, self.last_sent.max(self.last_due).since(self.first_sent).as_secs()),
         };
         let named = |groups: &[GroupTally], name: &dyn Fn(usize) -> String| {
             groups

@@ -85,6 +85,14 @@ impl Judge<'_> {
                 format!("{share} of its requests were cancelled, so the slowest replies are missing.{advice}"),
             );
         }
+        if notable(self.stage.replies.resent, tried, NOTABLE_SHARE) {
+            let reason = format!(
+                "{} requests were sent again, after the server closed their connection without a reply. If it \
+                 drops idle connections early, lower --keep-alive; if not, it is dropping requests.",
+                self.stage.replies.resent
+            );
+            self.find(Verdict::Valid, reason);
+        }
         if self.stage.saturated {
             let reason = "the wait for a first token kept growing: the load is above the server's capacity, and \
                           the latencies would rise with the stage's length.";

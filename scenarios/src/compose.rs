@@ -22,6 +22,8 @@ pub struct Composed {
     pub prompt_tokens: u32,
     /// The part of the prompt that earlier requests have too.
     pub shared_tokens: u32,
+    /// The part of that which no earlier request of the same phase has.
+    pub debut_tokens: u32,
     /// The output length asked for.
     pub max_tokens: Option<u32>,
     /// Documents to embed or rank.
@@ -163,6 +165,7 @@ impl Script<'_> {
         Composed {
             prompt_tokens: remembered.saturating_add(lead + input),
             shared_tokens: shared_before.saturating_add(self.prefix_tokens()),
+            debut_tokens: if conversation.turn == 0 { self.debut_tokens(input) } else { 0 },
             max_tokens: output,
             inputs: 1,
             trimmed: cut || dropped_turns > 0,
@@ -201,6 +204,7 @@ impl Script<'_> {
             composed.prompt_tokens = composed.prompt_tokens.saturating_add(script.prefix_tokens() + input);
             composed.shared_tokens =
                 composed.shared_tokens.saturating_add(script.prefix_tokens() + script.shared_by_ratio(input));
+            composed.debut_tokens = composed.debut_tokens.saturating_add(script.debut_tokens(input));
             composed.trimmed |= cut;
         }
         body.finish();

@@ -93,9 +93,19 @@ impl Script<'_> {
 
     /// Shared by a stage and its warm-up, and by no other stage or class.
     fn prefix_id(&self) -> TextId {
-        let groups = self.prepared.class.prefix_groups.unwrap_or(1);
-        let group = self.stream.of(Purpose::Prefix).child(self.opening.index).fraction() * f64::from(groups);
-        TextId { family: self.stage_key().child(self.opening.class), serial: group as u64 }
+        // Each round has every group once, from a random start so that no group stays with one target.
+        let (groups, index) = (self.prefix_groups(), self.opening.index);
+        let start = self.stream.of(Purpose::Prefix).child(index / groups).0 % groups;
+        TextId { family: self.stage_key().child(self.opening.class), serial: (start + index) % groups }
+    }
+
+    fn prefix_groups(&self) -> u64 {
+        self.prepared.class.prefix_groups.unwrap_or(1).into()
+    }
+
+    /// The shared prefix of a first turn, if this is the first request of its phase to have it.
+    pub fn debut_tokens(&self, input: u32) -> u32 {
+        if self.opening.index < self.prefix_groups() { self.prefix_tokens() + self.shared_by_ratio(input) } else { 0 }
     }
 
     fn stage_key(&self) -> Key {

@@ -213,6 +213,10 @@ impl<D: Driver> Worker<'_, D> {
         let (reader, succeeded) = (&self.connections[slot].reader, matches!(ending, Ending::Succeeded));
         let reply = reader.reply();
         flight.describe(&mut record, reply, succeeded, class.settings.stream, self.agenda.window());
+        // The first request to have a prefix cannot find it in a cache, unless a warm-up put it there.
+        if record.phase == Phase::Warmup || assignment.stage.warmup == Nanos::ZERO {
+            record.shared_tokens -= flight.composed.debut_tokens;
+        }
         if succeeded && class.fail_short && record.is_short() {
             let message =
                 format!("{} tokens came of the {} asked", record.output_tokens, record.max_tokens.unwrap_or(0));

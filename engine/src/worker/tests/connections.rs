@@ -1,0 +1,102 @@
+use loadstone_results::{Millis, Verdict};
+
+use super::*;
+
+fn with_header(header: &str, mut script: Script) -> Script {
+    script[0].1 = Act::Send(HEAD.replacen("\r\n", &format!("\r\n{header}\r\n"), 1));
+    script
+}
+
+#[test]
+fn connections_are_made_ahead_and_reused() {
+    let far = World { connect_time: ms(80), ..World::default() };
+    let ran = case("rate: 20, arrival: even, duration: 20s").within(far).against(|_| tokens_at(&[30]));
+    assert_eq!(ran.stage().client.wait_ms.unwrap().max, 0.0);
+    // Most of these were made, and retired, while the stage waited for its start.
+    assert!(ran.stage().client.connections_opened < 60, "{}", ran.stage().client.connections_opened);
+}
+
+#[test]
+fn an_idle_connection_retires_before_the_server_drops_it() {
+    let reused = |think: &str, header: &'static str| {
+        let mut reused = 0;
+        case(&format!("concurrency: 1, requests: 9, think_time: {think}")).against(|request| {
+            reused += usize::from(request.on_connection > 0);
+            with_header(header, tokens_at(&[5]))
+        });
+        reused > 0
+    };
+    assert_eq!([reused("1500ms", "a: b"), reused("4500ms", "a: b")], [true, false]);
+    assert_eq!(
+        [
+            reused("1500ms", "keep-alive: timeout=2"),
+            reused("10ms", "connection: close"),
+            reused("10ms", "keep-alive: max=1")
+        ],
+        [false; 3]
+    );
+}
+
+#[test]
+fn the_idle_race_is_resent_once_on_a_new_connection_with_the_clock_running() {
+    let mut bodies = Vec::new();
+    let ran = case("concurrency: 1, requests: 4").against(|request| {
+        bodies.push((request.body.clone(), request.on_connection));
+        if request.number == 2 { vec![(ms(7), Act::Close)] } else { tokens_at(&[50]) }
+    });
+    assert_eq!((ran.counts(), ran.stage().replies.resent), ([4, 0, 0, 0], 1));
+    assert_eq!((&bodies[3].0, bodies[2].1, bodies[3].1), (&bodies[2].0, 1, 0));
+    assert_near(ran.records[2].ttft.unwrap().0.into(), 57.1, 0.01);
+}
+
+#[test]
+fn there_is_no_second_resend_and_none_after_a_reply_byte() {
+    let attempts = |script: fn() -> Script| {
+        let mut attempts = 0;
+        let ran = case("concurrency: 1, requests: 1").against(|_| {
+            attempts += 1;
+            script()
+        });
+        (attempts, ran.stage().errors[0].kind.clone())
+    };
+    assert_eq!(attempts(|| vec![(ms(1), Act::Close)]), (2, "connection_closed".into()));
+    assert_eq!(attempts(|| vec![(ms(1), Act::Send("H".into())), (ms(2), Act::Close)]), (1, "truncated".into()));
+}
+
+#[test]
+fn a_request_that_the_kernel_takes_in_pieces_arrives_whole_and_is_timed_from_its_first() {
+    let narrow = World { send_room: 1000, ..World::default() };
+    let ran = case("scenario: 'D(2000,1)', concurrency: 2, requests: 6").within(narrow).against(|request| {
+        assert_eq!(request.body["messages"][0]["content"].as_str().unwrap().split(' ').count(), 2000);
+        tokens_at(&[5])
+    });
+    assert!(ran.counts() == [6, 0, 0, 0] && ran.records.iter().all(|record| record.ttft > Some(Millis(14.0))));
+}
+
+#[test]
+fn a_server_that_goes_away_and_comes_back_loses_only_the_requests_of_that_time() {
+    let down = World { refusing: during(1000, 2000), ..World::default() };
+    let ran = case("rate: 100, arrival: even, duration: 3s").within(down).against(|request| {
+        if during(1000, 2000).contains(&request.at) { vec![(ms(0), Act::Close)] } else { tokens_at(&[5]) }
+    });
+    assert_eq!(ran.counts(), [200, 100, 0, 0]);
+}
+
+#[test]
+fn running_out_of_ports_or_descriptors_is_never_blamed_on_the_server() {
+    let portless = World { failing: Some((during(0, 9000), libc::EADDRNOTAVAIL)), ..World::default() };
+    let steady = |_: &Request| tokens_at(&Vec::from_iter((1..50).map(|n| n * 10)));
+    let ran = case("rate: 100, arrival: even, duration: 1s").within(portless).against(steady);
+    assert!(ran.errors()[0].0 == "no_ports" && ran.counts()[1] == 0 && ran.says("--source-address"));
+    assert_eq!(ran.summary.verdict, Verdict::ClientLimited);
+
+    let cramped =
+        || Case { capacity: Capacity { descriptors: 60, ..ROOMY }, ..case("rate: 100, arrival: even, duration: 1s") };
+    let ran = cramped().against(steady);
+    assert_eq!(
+        (ran.errors()[0].0, ran.errors().len(), ran.counts()[1], ran.stage().peak_in_flight),
+        ("no_descriptors", 1, 0, 24)
+    );
+    let stalled = cramped().against(|_| tokens_at(&[5000]));
+    assert!(stalled.errors() == [("held_by_stalled_server", 76)] && stalled.says("the server stalled"));
+}
