@@ -74,7 +74,7 @@ function layout(chart) {
     xaxis: { ...axis(chart.x), ...extent, ...(overTime && { title: null, ticksuffix: ` ${chart.x.title}` }) },
     yaxis: { ...axis(chart.y), fixedrange: overTime },
     showlegend: true,
-    legend: overTime ? { x: 1.005, y: 1 } : { orientation: "h", xref: "container", x: 0.02, y: 1.01, yanchor: "bottom" },
+    legend: overTime ? { x: 1.005, y: 1 } : { orientation: "h", x: 0, y: 1.03, yanchor: "bottom" },
     hovermode: overTime ? "x unified" : "closest",
     hoverlabel: { bgcolor: token("card"), font: { color: token("text") }, namelength: -1 },
     modebar: { bgcolor: token("card"), color: muted, activecolor: token("text") },

@@ -73,6 +73,10 @@ impl Chart {
         Chart { title: title.into(), x, y, lines, ..Chart::default() }
     }
 
+    pub(crate) fn has_long_legend(&self) -> bool {
+        self.lines.len() > 4
+    }
+
     pub(crate) fn is_over_time(&self) -> bool {
         self.x.scale == Scale::Time
     }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod chart;
+pub mod compare;
 mod content;
 pub mod export;
 mod markdown;

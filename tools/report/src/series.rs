@@ -12,9 +12,9 @@ const MOST_BUCKETS: f64 = 600.0;
 const FEWEST_BUCKETS: f64 = 40.0;
 const REQUESTS_PER_BUCKET: f64 = 5.0;
 const BUCKET_SECONDS: [u32; 12] = [1, 2, 3, 5, 10, 15, 30, 60, 120, 180, 300, 600];
-pub const RANKS: [f64; 23] = [
-    0.0, 5.0, 10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 93.0, 95.0, 97.0, 98.0, 99.0, 99.5,
-    99.8, 99.9, 99.95, 99.99,
+pub const RANKS: [f64; 21] = [
+    10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 93.0, 95.0, 97.0, 98.0, 99.0, 99.5, 99.8, 99.9,
+    99.95, 99.99,
 ];
 
 pub struct Series {
@@ -141,7 +141,7 @@ impl Grid {
 }
 
 fn curve(times: &Distribution) -> Curve {
-    let has_samples = |rank: &f64| times.count() as f64 * (100.0 - rank) >= 99.99;
+    let has_samples = |rank: &f64| *rank <= 50.0 || times.count() as f64 * (100.0 - rank) >= 99.99;
     RANKS.into_iter().take_while(has_samples).filter_map(|rank| Some(times.percentile(rank)?.as_millis())).collect()
 }
 

@@ -24,10 +24,10 @@ pub fn title(summary: &Summary) -> String {
 
 pub fn facts(summary: &Summary) -> Vec<String> {
     let (run, client) = (&summary.run, &summary.client);
-    let mut facts = vec![match &run.targets[..] {
-        [only] => only.clone(),
-        targets => format!("{} targets", targets.len()),
-    }];
+    let mut facts = match run.targets.len() {
+        ..=2 => run.targets.clone(),
+        targets => vec![format!("{targets} targets")],
+    };
     match &run.classes[..] {
         [only] => facts.extend([only.api.to_string()].into_iter().chain(only.lengths.clone())),
         classes => facts.push(format!("{} classes", classes.len())),
@@ -81,21 +81,21 @@ pub fn tiles(summary: &Summary) -> Vec<Tile> {
         })
     };
     let rate = (best.all.requests.succeeded > 0).then(|| {
-        let (name, requests) = (format!("Throughput{at}"), figure(throughput.requests));
+        let requests = figure(throughput.requests);
         match best.all.tokens.output {
-            0 => tile(&name, requests, "req/s", format!("{} input tok/s", figure(throughput.input_tokens))),
-            _ => tile(&name, figure(throughput.output_tokens), "output tok/s", format!("{requests} req/s")),
+            0 => tile(
+                &format!("Throughput{at}"),
+                requests,
+                "req/s",
+                format!("{} input tok/s", figure(throughput.input_tokens)),
+            ),
+            _ => tile(&format!("Output{at}"), figure(throughput.output_tokens), "tok/s", format!("{requests} req/s")),
         }
     });
     let latencies = [latency("TTFT", ms.ttft), latency("TPOT", ms.tpot), latency("E2E", ms.e2e)];
     let energy =
         best.server.and_then(|server| server.joules_per_output_token.zip(server.gpu_watts)).map(|(joules, watts)| {
-            tile(
-                &format!("GPU energy{at}"),
-                figure(joules),
-                "J per token",
-                format!("{} W on average", figure(watts.mean)),
-            )
+            tile(&format!("GPU energy{at}"), figure(joules), "J/token", format!("{} W on average", figure(watts.mean)))
         });
     let finding = summary.search.as_ref().map_or_else(|| objectives(stages, best), |search| Some(finding(search)));
     [finding, rate].into_iter().chain(latencies).chain([energy, Some(requests(stages))]).flatten().collect()

@@ -47,15 +47,15 @@ const LATENCIES: [Latency; 4] = [
     },
 ];
 
-/// Values that differ by more than this factor get a logarithmic axis.
-const WIDEST_LINEAR: f64 = 100.0;
+/// Where the greatest value is this many times the median one, a linear axis would flatten the rest.
+const WIDEST_LINEAR: f64 = 20.0;
 
 /// A chart of times, on the scale that suits them.
 pub fn of_times(title: &str, x: Axis, lines: impl IntoIterator<Item = Line>) -> Chart {
     let mut chart = Chart::new(title, x, Axis::new("ms", Scale::Linear), lines);
-    let times = chart.lines.iter().flat_map(|line| line.y.iter().flatten().copied());
-    let (least, most) = times.fold((f64::MAX, 0f64), |(least, most), time| (least.min(time), most.max(time)));
-    if least > 0.0 && most > WIDEST_LINEAR * least {
+    let mut times = Vec::from_iter(chart.lines.iter().flat_map(|line| line.y.iter().flatten().copied()));
+    times.sort_by(f64::total_cmp);
+    if matches!(times[..], [least, .., most] if least > 0.0 && most > WIDEST_LINEAR * times[times.len() / 2]) {
         chart.y.scale = Scale::Log;
     }
     chart

@@ -45,9 +45,9 @@ fn a_percentile_curve_ends_where_its_samples_do() {
     for title in ["Time to first token", "Gap between chunks"] {
         let curve = line(&html, title, "percentile", "2/s").unwrap();
         assert_eq!(curve["labels"].as_array().unwrap().last().unwrap(), "p75");
-        assert_near(&curve["y"], &[10.0, 10.0, 10.0, 10.0, 20.0, 20.0, 20.0, 30.0, 30.0, 30.0]);
+        assert_near(&curve["y"], &[10.0, 10.0, 20.0, 20.0, 20.0, 30.0, 30.0, 30.0]);
     }
-    assert_near(&line(&html, "Time to first token", "percentile", "8/s").unwrap()["y"], &[500.0]);
+    assert_near(&line(&html, "Time to first token", "percentile", "8/s").unwrap()["y"], &[500.0; 5]);
 }
 
 #[test]
