@@ -99,6 +99,7 @@ impl Class {
     fn check_source(&self, replayed: bool) -> anyhow::Result<()> {
         for (flag, given) in [
             ("--dataset-column", self.dataset_column.is_some()),
+            ("--dataset-rows", self.dataset_rows.is_some()),
             ("--min-input-tokens", self.min_input_tokens.is_some()),
             ("--max-input-tokens", self.max_input_tokens.is_some()),
             ("--in-order", self.in_order),
@@ -159,6 +160,7 @@ impl Class {
                 value.unwrap_or(0)
             );
         }
+        ensure!(self.dataset_rows != Some(0), "--dataset-rows 0 would send nothing: give 1 or more");
         let prefix = self.prefix_tokens.unwrap_or(0);
         ensure!(prefix <= MAX_TOKENS, "--prefix-tokens {prefix} is over the limit of {MAX_TOKENS}");
         let batch =

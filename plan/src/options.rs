@@ -157,6 +157,9 @@ pub struct Traffic {
     /// The dataset's column of prompts
     #[arg(long, value_name = "NAME")]
     pub dataset_column: Option<String>,
+    /// Use only the dataset's first N usable rows
+    #[arg(long, value_name = "N")]
+    pub dataset_rows: Option<u64>,
     /// Drop dataset rows with a shorter prompt
     #[arg(long, value_name = "N")]
     pub min_input_tokens: Option<u32>,
@@ -243,7 +246,7 @@ pub struct Load {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany<Rate>")]
     pub rate: Vec<Rate>,
-    /// Gaps between arrivals: poisson, even or gamma:K, where K below 1 is burstier [default: poisson]
+    /// Gaps between arrivals: poisson, even, mt19937:SEED or gamma:K, where K below 1 is burstier [default: poisson]
     #[arg(long)]
     pub arrival: Option<Arrival>,
     /// Move the rate in a straight line to this one over the duration

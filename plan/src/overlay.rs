@@ -19,7 +19,7 @@ const DISPLACES: [(&[&str], &[&str]); 13] = [
     (&["trace"], &["scenario", "input_tokens", "output_tokens", "turns", "batch_size", "cooldown"]),
     (
         &["scenario", "input_tokens", "trace"],
-        &["dataset", "dataset_column", "min_input_tokens", "max_input_tokens", "in_order"],
+        &["dataset", "dataset_column", "dataset_rows", "min_input_tokens", "max_input_tokens", "in_order"],
     ),
     (&["scenario"], &["input_tokens", "output_tokens"]),
     (&["dataset"], &["scenario", "input_tokens", "corpus", "token_ids", "exact_input", "prefix_ratio"]),

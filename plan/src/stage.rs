@@ -156,6 +156,10 @@ fn open_shape(load: &Load, Rate(rate): Rate, ends_itself: bool) -> anyhow::Resul
         ramp_to.is_none_or(|end| (rate + end).is_finite()),
         "--ramp-to cannot begin or end at inf: give finite rates"
     );
+    ensure!(
+        !matches!(load.arrival, Some(Arrival::Twister(_))) || (ramp_to.is_none() && load.burst.is_none()),
+        "--arrival mt19937 is a fixed schedule: leave out --ramp-to and --burst, or use poisson"
+    );
     if rate.is_finite() {
         return Ok(Shape::Rate {
             rate,

@@ -45,17 +45,22 @@ pub enum Arrival {
     Even,
     /// Gaps vary by 1/√shape of their mean, so a shape below 1 is burstier than Poisson.
     Gamma(f64),
+    /// Poisson, from a Mersenne Twister with this seed rather than from the run's: LoadGen's schedule.
+    Twister(u64),
 }
 
 impl FromStr for Arrival {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Arrival, Self::Err> {
+        if let Some(Ok(seed)) = text.strip_prefix("mt19937:").map(str::parse) {
+            return Ok(Arrival::Twister(seed));
+        }
         match (text, text.strip_prefix("gamma:").map(str::parse::<f64>)) {
             ("poisson", _) => Ok(Arrival::Poisson),
             ("even", _) => Ok(Arrival::Even),
             (_, Some(Ok(shape))) if (1e-3..=1e6).contains(&shape) => Ok(Arrival::Gamma(shape)),
-            _ => Err("write poisson, even or gamma:K, with a shape K of 0.001 or more"),
+            _ => Err("write poisson, even, mt19937:SEED or gamma:K, with a shape K of 0.001 or more"),
         }
     }
 }
@@ -66,6 +71,7 @@ impl fmt::Display for Arrival {
             Arrival::Poisson => formatter.write_str("poisson"),
             Arrival::Even => formatter.write_str("even"),
             Arrival::Gamma(shape) => write!(formatter, "gamma:{shape}"),
+            Arrival::Twister(seed) => write!(formatter, "mt19937:{seed}"),
         }
     }
 }

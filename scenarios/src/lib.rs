@@ -15,6 +15,7 @@ mod rows;
 mod schedule;
 mod script;
 mod tokenizer;
+mod twister;
 mod vocabulary;
 mod workload;
 
@@ -22,4 +23,5 @@ pub use compose::Composed;
 pub use conversation::{Conversation, Opening};
 pub use schedule::{Arrivals, Roster};
 pub use tokenizer::Tokenizer;
+pub use twister::TwisterArrivals;
 pub use workload::Workload;

@@ -32,6 +32,7 @@ impl Rows {
         let dataset = load_dataset(source, &options, &|text| count_tokens(tokenizer, text))?;
         let mut rows =
             Rows { rows: dataset.rows, in_order: class.in_order, format: dataset.format, skipped: dataset.skipped };
+        rows.rows.truncate(class.dataset_rows.map_or(usize::MAX, |most| most as usize));
         rows.settle_api(class).with_context(|| format!("--dataset {source}"))?;
         if !rows.in_order {
             rows.rows.shuffle(&mut order.rng());

@@ -5,7 +5,7 @@ use rand_distr::{Distribution, Exp1, Gamma};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::random::Purpose;
-use crate::{Opening, Workload};
+use crate::{Opening, TwisterArrivals, Workload};
 
 /// Hands out a stage's conversations by index, and holds the measured ones to the stage's count.
 pub struct Roster<'a> {
@@ -77,6 +77,8 @@ pub struct Arrivals<'a> {
     /// The next arrival's time if the rate were one a second.
     unit_time: f64,
     rng: Xoshiro256PlusPlus,
+    /// In place of those two, for the law that counts in whole nanoseconds.
+    twister: Option<TwisterArrivals>,
     mean_turns: f64,
     ran_out: bool,
 }
@@ -93,6 +95,7 @@ impl<'a> Arrivals<'a> {
             index: 0,
             unit_time: 0.0,
             rng: workload.seed.rng(),
+            twister: None,
             mean_turns: workload.mean_turns(),
             ran_out: false,
         };
@@ -110,12 +113,18 @@ impl<'a> Arrivals<'a> {
         self.index = if let Shape::Trace { .. } = self.stage.shape { self.index } else { 0 };
         self.roster.first = self.index;
         self.rng = self.roster.workload.stream(self.roster.stage, phase).of(Purpose::Arrivals).rng();
+        if let Shape::Rate { rate, arrival: Arrival::Twister(seed), .. } = self.stage.shape {
+            self.twister = Some(TwisterArrivals::new(seed, rate / self.mean_turns));
+        }
         (self.phase, self.phase_start, self.unit_time) = (Some(phase), at, 0.0);
     }
 
     /// When the arrival at `self.index` is due.
     #[inline]
     fn due(&self, phase: Phase) -> Nanos {
+        if let Some(twister) = &self.twister {
+            return self.phase_start + twister.due;
+        }
         let (first, last) = match self.stage.shape {
             Shape::Rate { rate, ramp_to, .. } => (rate, ramp_to.unwrap_or(rate)),
             Shape::Trace { speed } => return self.roster.workload.trace_due(self.index, speed).unwrap_or(Nanos::NEVER),
@@ -147,6 +156,10 @@ impl<'a> Arrivals<'a> {
                 Arrival::Even => 1.0,
                 Arrival::Poisson => Exp1.sample(&mut self.rng),
                 Arrival::Gamma(shape) => Gamma::new(shape, 1.0 / shape).map_or(1.0, |law| law.sample(&mut self.rng)),
+                Arrival::Twister(_) => {
+                    self.twister.as_mut().and_then(Iterator::next);
+                    return;
+                }
             };
             self.unit_time += gap * f64::from(burst);
         }

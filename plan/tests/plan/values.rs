@@ -45,6 +45,7 @@ fn rates_are_positive_or_infinite() {
 fn arrival_laws_are_named() {
     let good = [("poisson", Arrival::Poisson), ("even", Arrival::Even), ("gamma:0.5", Arrival::Gamma(0.5))];
     assert_reads(&good, &["constant", "gamma", "gamma:0", "gamma:nan"]);
+    assert_reads(&[("mt19937:18446744073709551615", Arrival::Twister(u64::MAX))], &["mt19937", "mt19937:-1"]);
 }
 
 #[test]

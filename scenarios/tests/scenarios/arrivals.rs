@@ -1,7 +1,7 @@
 use loadstone_plan::{Nanos, Phase, Shard};
 use loadstone_scenarios::Roster;
 
-use crate::rig::{Rig, distinct};
+use crate::rig::{Rig, assert_refused, distinct};
 
 const MIXED_TURNS: &str = "classes: [{turns: 1}, {turns: 5}]";
 
@@ -22,7 +22,7 @@ fn even_arrivals_keep_absolute_deadlines() {
 
 #[test]
 fn random_gaps_have_the_mean_and_variation_of_their_law() {
-    for (law, variation) in [("poisson", 1.0), ("gamma:4", 0.5), ("gamma:0.25", 2.0)] {
+    for (law, variation) in [("poisson", 1.0), ("mt19937:5", 1.0), ("gamma:4", 0.5), ("gamma:0.25", 2.0)] {
         let dues = millis(&format!("rate: 10, arrival: '{law}', requests: 100001"));
         let mean = dues[100_000] / 1e5;
         let variance = dues.windows(2).map(|pair| (pair[1] - pair[0] - mean).powi(2)).sum::<f64>() / 1e5;
@@ -107,4 +107,13 @@ fn a_closed_loop_has_no_arrivals_and_no_requested_rate() {
     let rig = rig("concurrency: 8, warmup: 1s, cooldown: 1s");
     assert_eq!((rig.arrivals().len(), rig.workload.requested_rate(&rig.stages[0])), (0, None));
     assert_eq!(rig.workload.most_due_within(&rig.stages[0], Nanos::SECOND), 8);
+}
+
+#[test]
+fn a_twisters_schedule_is_its_own_seeds_alone() {
+    let load = "rate: 400, arrival: 'mt19937:16159082839903944936', requests: 4";
+    for seed in [1, 2] {
+        assert_eq!(millis(&format!("{load}, seed: {seed}")), [0.0, 4.609135, 5.753944, 8.968599]);
+    }
+    assert_refused(Rig::try_new(&format!("scenario: 'D(4,1)', {load}, burst: 2"), &[]), "fixed schedule");
 }

@@ -134,3 +134,12 @@ fn a_trace_sends_each_row_once_at_its_speed_and_warms_up_on_its_first_rows() {
     }
     assert!((rig.workload.requested_rate(&rig.stages[0]).unwrap() - 20.0).abs() < 1e-9);
 }
+
+#[test]
+fn a_dataset_can_be_cut_to_its_first_rows() {
+    let requests = with_rows("dataset: rows, dataset_rows: 2, rate: 5", numbered(40)).unwrap().requests();
+    let mut texts = Vec::from_iter(requests.iter().flat_map(Request::texts));
+    texts.sort_unstable();
+    assert_eq!(texts, ["\"row\" 0", "\"row\" 1"]);
+    assert_refused(with_rows("dataset: rows, dataset_rows: 0, rate: 5", numbered(40)), "give 1 or more");
+}
