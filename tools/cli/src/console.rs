@@ -4,23 +4,26 @@ use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use loadstone_engine::{Live, Observer};
-use loadstone_plan::Nanos;
-use loadstone_report::numbers::count;
-use loadstone_results::Stop;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use loadstone_live::{MetricsPort, Scraper, Screen, Snapshot};
+use loadstone_plan::{Checked, Nanos, Stage};
+use loadstone_results::telemetry::Reading;
+use loadstone_results::{Second, Stop};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 use crate::exit::Exit;
 
-/// Between lines, where there is no terminal to redraw.
-const LOG_EVERY: Nanos = Nanos::millis(5000);
-const BAR_STEPS: u64 = 1000;
+const GLANCE_EVERY: Nanos = Nanos::millis(500);
+/// A reading is no longer shown once the next is this overdue.
+const STALE_AFTER: Duration = Duration::from_secs(4);
 
 /// To standard output. A reader that has gone away must not cost the result.
 pub fn print(text: &str) {
+    // On a terminal that had stopped reading, the live view may still have to take itself away.
+    let _turn = std::io::stdout().is_terminal().then(|| std::io::stderr().lock());
     std::io::stdout().write_all(text.as_bytes()).ok();
 }
 
@@ -29,11 +32,19 @@ pub fn warn(line: &str) {
     writeln!(std::io::stderr(), "{line}").ok();
 }
 
-/// Ends the process on SIGINT or SIGTERM for as long as the flag is set. As a container's first process it
-/// would otherwise ignore them.
+/// SIGINT, SIGTERM, and SIGHUP unless we were started to outlive it, as by `nohup`.
+fn ending_signals() -> impl Iterator<Item = i32> {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let heeds_hangup = ignored.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) == 0);
+    [SIGINT, SIGTERM].into_iter().chain(heeds_hangup.then_some(SIGHUP))
+}
+
+/// Ends the process on those signals for as long as the flag is set. As a container's first process it would
+/// otherwise ignore them.
 pub fn exit_on_signals() -> std::io::Result<Arc<AtomicBool>> {
     let enabled = Arc::new(AtomicBool::new(true));
-    for signal in [SIGINT, SIGTERM] {
+    for signal in ending_signals() {
         flag::register_conditional_shutdown(signal, Exit::Signal(signal as u8).code().into(), enabled.clone())?;
     }
     Ok(enabled)
@@ -42,22 +53,49 @@ pub fn exit_on_signals() -> std::io::Result<Arc<AtomicBool>> {
 pub struct Console {
     exits_at_once: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
-    /// `None` between stages, and without a terminal.
-    bar: Option<ProgressBar>,
-    /// The stage that was last shown, and when it is next due a line.
-    shown: Option<(u16, Nanos)>,
+    screen: Screen,
+    port: Option<MetricsPort>,
+    scraper: Option<Scraper>,
+    planned: Vec<Stage>,
+    watched: Option<Watched>,
+    /// The latest, and for how long it is worth showing.
+    reading: Option<(Instant, Reading)>,
+    reading_life: Duration,
     pub said: Vec<String>,
 }
 
+/// The stage that is being shown.
+struct Watched {
+    snapshot: Snapshot,
+    next_second: u32,
+    next_glance: Nanos,
+}
+
 impl Console {
-    pub fn new() -> std::io::Result<Console> {
-        let signal = Arc::new(AtomicUsize::new(0));
-        for number in [SIGINT, SIGTERM] {
+    /// An error is one of the plan's, such as a port that is in use.
+    pub fn new(checked: &Checked) -> anyhow::Result<Console> {
+        let (signal, watch) = (Arc::new(AtomicUsize::new(0)), &checked.plan.watch);
+        for number in ending_signals() {
             flag::register_usize(number, signal.clone(), number as usize)?;
         }
         // Handled, a limit on file size is an error that can be reported rather than the end of the process.
         flag::register(SIGXFSZ, Arc::default())?;
-        Ok(Console { exits_at_once: exit_on_signals()?, signal, bar: None, shown: None, said: Vec::new() })
+        let (scraper, port) = (Scraper::start(checked)?, watch.serve_metrics.map(MetricsPort::open).transpose()?);
+        if let Some(port) = &port {
+            warn(&format!("Live figures are served at http://{}/metrics", port.address()));
+        }
+        Ok(Console {
+            exits_at_once: exit_on_signals()?,
+            signal,
+            screen: Screen::on_stderr()?,
+            port,
+            scraper,
+            planned: checked.stages.clone(),
+            watched: None,
+            reading: None,
+            reading_life: STALE_AFTER + watch.metrics_interval.unwrap_or_default().into(),
+            said: Vec::new(),
+        })
     }
 
     /// From now on a signal is only noted, so that what has been measured can be written.
@@ -69,10 +107,9 @@ impl Console {
         Some(self.signal.load(Relaxed) as u8).filter(|signal| *signal > 0)
     }
 
+    /// Takes the dashboard off the terminal, so that something else can be written there.
     pub fn clear(&mut self) {
-        if let Some(bar) = self.bar.take() {
-            bar.finish_and_clear();
-        }
+        self.screen.clear();
     }
 }
 
@@ -84,42 +121,39 @@ impl Observer for Console {
     }
 
     fn observe(&mut self, live: &Live<'_>) -> Option<Stop> {
-        let (load, requests) = (&live.start.load, live.tally.requests());
-        let title = format!("Stage {} ({})", live.number + 1, load.shape);
-        let figures = format!(
-            "{:.0} s: {} ok, {} failed, {} in flight, {} sent/s",
-            live.elapsed.as_secs(),
-            count(requests.succeeded),
-            count(requests.failed),
-            count(live.second.in_flight),
-            count(live.second.sent)
-        );
-        if std::io::stderr().is_terminal() {
-            let by_time = load
-                .duration
-                .map(|duration| live.elapsed.as_secs() / (load.warmup + duration + load.cooldown).as_secs());
-            let by_count = load.requests.map(|limit| requests.scheduled as f64 / limit as f64);
-            let done = by_time.unwrap_or(0.0).max(by_count.unwrap_or(0.0));
-            let bar = self.bar.get_or_insert_with(|| {
-                let style =
-                    ProgressStyle::with_template("{prefix} [{bar:24}] {wide_msg}").expect("the template is a constant");
-                ProgressBar::new(BAR_STEPS).with_style(style.progress_chars("=> "))
-            });
-            bar.set_prefix(title);
-            bar.set_position((done * BAR_STEPS as f64) as u64);
-            bar.set_message(figures);
-        } else if self.shown.is_none_or(|(stage, _)| stage != live.number) {
-            warn(&format!("{title} begins"));
-            self.shown = Some((live.number, LOG_EVERY));
-        } else if self.shown.is_some_and(|(_, due)| live.elapsed >= due) {
-            warn(&format!("{title} {figures}"));
-            self.shown = Some((live.number, live.elapsed + LOG_EVERY));
+        self.watched.take_if(|watched| watched.snapshot.number != live.number);
+        let Watched { snapshot, next_second, next_glance } = self.watched.get_or_insert_with(|| {
+            let mut snapshot = Snapshot::new(live.number, live.start.load, live.start.requested_rate);
+            // A search makes up its stages as it goes.
+            let is_planned = self.planned.get(usize::from(live.number)) == Some(&live.start.load);
+            snapshot.stages = is_planned.then_some(self.planned.len());
+            Watched { snapshot, next_second: 0, next_glance: Nanos::ZERO }
+        });
+        if live.second.second >= *next_second && *live.second != Second::default() {
+            *next_second = live.second.second + 1;
+            snapshot.add_second(live.second);
+        }
+        if live.elapsed >= *next_glance {
+            *next_glance = live.elapsed + GLANCE_EVERY;
+            let recent = self.reading.filter(|(moment, _)| moment.elapsed() < self.reading_life);
+            let (glance, server) = (live.tally.glance(), recent.map(|(_, reading)| reading));
+            let now = Arc::new(Snapshot { elapsed: live.elapsed, glance, server, ..snapshot.clone() });
+            self.port.iter().for_each(|port| port.publish(now.clone()));
+            self.screen.show(now);
         }
         None
     }
 
-    fn telemetry(&mut self, _: bool) -> Vec<(std::time::Instant, loadstone_results::telemetry::Reading)> {
-        Vec::new()
+    fn telemetry(&mut self, fresh: bool) -> Vec<(Instant, Reading)> {
+        let Some(scraper) = &self.scraper else { return Vec::new() };
+        let readings = scraper.readings(fresh);
+        self.reading = readings.last().copied().or(self.reading);
+        // As `say`, but without waiting for the terminal, since a stage may be going.
+        for note in scraper.notes() {
+            self.screen.line(format!("Note: {note}"));
+            self.said.push(note);
+        }
+        readings
     }
 
     fn interrupted(&self) -> bool {
