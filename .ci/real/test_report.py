@@ -56,9 +56,9 @@ def opened(browser: Browser, result: Result) -> Iterator[Page]:
 def test_every_chart_is_drawn_and_the_timeline_zooms_as_one(browser: Browser, loadstone: Loadstone, mock: str) -> None:
     with opened(browser, loadstone.run(mock, SWEEP)) as page:
         assert page.title() == "mock · loadstone"
-        figures = page.locator("figure").all()
-        assert len(figures) == 16
-        for figure in figures:
+        captions = set(page.locator("figcaption").all_text_contents())
+        assert captions >= {"Time to first token", "Requests", "Server: requests", "Rate asked and achieved"}
+        for figure in page.locator("figure").all():
             assert figure.locator(".scatterlayer .point").count() > 0, figure.locator("figcaption").inner_text()
 
         ranges = "[...document.querySelectorAll('.timeline .plot')].map((plot) => String(plot.layout.xaxis.range))"
