@@ -32,9 +32,6 @@ pub trait Observer {
     /// Something that the user should know now.
     fn say(&mut self, message: &str);
 
-    /// The input has been read, and the server is about to be tried. That can take as long as a request may.
-    fn probing(&mut self, _server: &str) {}
-
     /// Called ten times a second. Returning a cause ends the stage's sending.
     fn observe(&mut self, live: &Live<'_>) -> Option<Stop>;
 
@@ -105,7 +102,6 @@ impl Run {
         );
         checked.stages.iter().try_for_each(|stage| check_room(&checked, &workload, stage, capacity))?;
 
-        observer.probing(&checked.endpoints[0].to_string());
         let probed = probe(&checked, &workload, tls.as_ref(), &mut |message| observer.say(message));
         let refusal = probed.as_ref().err().map(|refusal| refusal.reason.clone());
         let Findings { routes, classes, timings, notes } = probed.unwrap_or_default();
@@ -169,6 +165,11 @@ impl Run {
 
     pub fn info(&self) -> &RunInfo {
         self.recorder.ledger().run()
+    }
+
+    /// The most users that a closed loop can have here, with room to spare.
+    pub fn most_users(&self) -> u32 {
+        (self.machine.descriptors.min(self.machine.ports * self.routes.len() as u64) * 3 / 4).max(1) as u32
     }
 
     /// Adds to the journal.

@@ -6,12 +6,14 @@ mod arguments;
 mod console;
 mod demo;
 mod exit;
+mod outputs;
 mod run;
+mod scenario;
+mod search;
 
 use std::process::ExitCode;
 
 use loadstone_plan::Plan;
-use loadstone_results::folder::{Folder, write_summary};
 
 use arguments::Command;
 use console::print;
@@ -29,6 +31,9 @@ fn main() -> ExitCode {
 fn dispatch(command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Run(arguments) => run::command(&arguments),
+        Command::Scenario(arguments) => scenario::command(&arguments),
+        Command::Search(arguments) => search::search(&arguments),
+        Command::Sweep(arguments) => search::sweep(&arguments),
         Command::Demo { out } => demo::command(out),
         Command::Mock(options) => {
             let server = loadstone_mock::Server::bind(*options)?;
@@ -36,11 +41,9 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
             print(&format!("The mock is listening on {}\n", server.url()));
             Ok(Exit::unless_failed(server.run()))
         }
-        Command::Report { dir } => {
-            let summary = Folder::open(&dir)?.summarize()?;
-            print(&loadstone_report::terminal::render(&summary, &[]));
-            Ok(Exit::unless_failed(write_summary(&dir, &summary)))
-        }
+        Command::Report { dir } => outputs::report(&dir),
+        Command::Export(arguments) => outputs::export(&arguments),
+        Command::Compare(arguments) => outputs::compare(&arguments),
         Command::Schema => {
             print(&format!("{:#}\n", Plan::schema()));
             Ok(Exit::Finished)

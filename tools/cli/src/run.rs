@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use loadstone_engine::Run;
+use loadstone_engine::{Purpose, Run};
 use loadstone_plan::{Checked, Plan};
+use loadstone_results::folder::Folder;
 use loadstone_results::summary::StageSummary;
 use loadstone_results::{Summary, Verdict};
-use loadstone_scenarios::Workload;
 
 use crate::arguments::RunArguments;
 use crate::console::{Console, print, warn};
@@ -19,12 +19,16 @@ pub fn command(arguments: &RunArguments) -> anyhow::Result<Exit> {
 }
 
 pub fn check(plan: Plan) -> anyhow::Result<Checked> {
-    // Within 53 bits, so that it survives any reader of JSON.
-    plan.check(rand::random::<u64>() >> 11)
+    plan.check(fresh_seed())
+}
+
+/// Within 53 bits, so that it survives any reader of JSON.
+pub fn fresh_seed() -> u64 {
+    rand::random::<u64>() >> 11
 }
 
 pub fn dry_run(checked: &Checked) -> anyhow::Result<Exit> {
-    let notes = Workload::check_local_files(checked)?;
+    let notes = Run::check_local_files(checked)?;
     print(&checked.yaml);
     for (number, stage) in (1..).zip(&checked.stages) {
         let limits =
@@ -50,18 +54,21 @@ pub fn run_stages(checked: Checked) -> anyhow::Result<Exit> {
             }
         }
     };
-    conduct(checked, in_order, |summary| summary.stages.iter().all(StageSummary::meets_objectives))
+    conduct(checked, Purpose::Measure, in_order, |summary| summary.stages.iter().all(StageSummary::meets_objectives))
 }
 
 /// Prepares a run, lets `choose_stages` drive it, and closes it. `passes` is the command's own gate.
 pub fn conduct(
     checked: Checked,
+    purpose: Purpose,
     choose_stages: impl FnOnce(&mut Run, &mut Console),
     passes: impl FnOnce(&Summary) -> bool,
 ) -> anyhow::Result<Exit> {
     let (strict, out) = (checked.plan.gates.strict, checked.plan.client.out.clone().unwrap_or_else(fresh_folder));
-    let mut console = Console::new()?;
-    let mut run = Run::prepare(checked, loadstone_engine::Purpose::Measure, &out, &mut console)?;
+    let mut console = Console::new(&checked)?;
+    // A download or a stalled server can make this long.
+    warn(&format!("Preparing the load for {}", checked.endpoints[0]));
+    let mut run = Run::prepare(checked, purpose, &out, &mut console)?;
     console.defer_signals();
     choose_stages(&mut run, &mut console);
     console.clear();
@@ -71,9 +78,14 @@ pub fn conduct(
     if !summary.stages.is_empty() {
         print(&format!("\n{}\n", loadstone_report::terminal::render(&summary, &console.said)));
     }
+    let trouble = trouble
+        .or_else(|| Folder::open(&out).and_then(|folder| loadstone_report::write_report(&folder, &summary)).err());
     print(&format!("Result ({}): {}\n", summary.verdict, out.display()));
 
-    let has = |verdict| summary.verdict == verdict || summary.stages.iter().any(|stage| stage.verdict == verdict);
+    // A graver verdict hides a stage's. The steps of a search never fail a run.
+    let in_a_stage =
+        |verdict| purpose == Purpose::Measure && summary.stages.iter().any(|stage| stage.verdict == verdict);
+    let has = |verdict| summary.verdict == verdict || in_a_stage(verdict);
     let mut exit = signal.map_or(Exit::Finished, Exit::Signal);
     if let Some(trouble) = trouble {
         exit = exit.max(Exit::Trouble.because(&trouble));
@@ -87,7 +99,11 @@ pub fn conduct(
         exit = exit.max(Exit::ServerFailed.because(&anyhow!("{}", reason.map_or("the server failed", String::as_str))));
     }
     if exit == Exit::Finished && !passes(&summary) {
-        exit = Exit::GateMissed.because(&anyhow!("the objectives were not met"));
+        let missed = summary
+            .stages
+            .iter()
+            .flat_map(|stage| stage.missed().map(move |objective| format!("; {objective} at {}", stage.label)));
+        exit = Exit::GateMissed.because(&anyhow!("the objectives were not met{}", String::from_iter(missed)));
     }
     if strict && has(Verdict::ClientLimited) {
         exit = exit.max(Exit::GateMissed.because(&anyhow!("the run was client_limited, which --strict forbids")));
@@ -95,7 +111,7 @@ pub fn conduct(
     Ok(exit)
 }
 
-fn fresh_folder() -> PathBuf {
+pub fn fresh_folder() -> PathBuf {
     format!("loadstone-results/{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), rand::random::<u16>())
         .into()
 }

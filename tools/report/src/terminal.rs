@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use comfy_table::{CellAlignment, Table, presets};
 use loadstone_plan::Objective;
+use loadstone_results::confidence::{Confidence, Interval, Intervals};
+use loadstone_results::repeats::Repeats;
 use loadstone_results::summary::{Group, NamedGroup, Spread, StageSummary, Stats};
 use loadstone_results::{Summary, Verdict};
 
@@ -20,10 +22,14 @@ pub fn render(summary: &Summary, said: &[String]) -> String {
     for reason in &summary.reasons {
         writeln!(text, "  ! {reason}").ok();
     }
+    if let Some(search) = summary.search.as_ref().filter(|search| !summary.reasons.contains(&search.answer)) {
+        writeln!(text, "\n{}", search.answer).ok();
+    }
     if !summary.stages.is_empty() {
         writeln!(text, "\n{}", setting(summary)).ok();
     }
-    for table in [results, load, breakdown, objectives, errors].iter().map(|table| table(&summary.stages)) {
+    let of_stages = [results, load, confidence, breakdown, objectives, errors].map(|table| table(&summary.stages));
+    for table in of_stages.into_iter().chain([repeats(&summary.repeats)]) {
         if !table.is_empty() {
             writeln!(text, "\n{}", table.trim_fmt()).ok();
         }
@@ -127,6 +133,36 @@ fn load(stages: &[StageSummary]) -> Table {
     table(headings.into_iter().take(columns), 1, stages.iter().map(row))
 }
 
+fn between(interval: Option<Interval>) -> String {
+    interval.map_or("too few samples".into(), |[low, high]| format!("{} to {}", figure(low), figure(high)))
+}
+
+fn confidence(stages: &[StageSummary]) -> Table {
+    let row = |stage: &StageSummary| {
+        let Confidence { ttft, e2e, requests_per_second, .. } = stage.confidence;
+        let both = |intervals: Option<Intervals>| {
+            intervals.map_or([MISSING; 2].map(String::from), |at| [at.p50, at.p99].map(between))
+        };
+        [label(stage), between(requests_per_second)].into_iter().chain(both(ttft)).chain(both(e2e)).collect()
+    };
+    let headings = ["95% intervals", "OK req/s", "TTFT ms p50", "p99", "E2E ms p50", "p99"];
+    table(headings, 1, stages.iter().filter(|stage| stage.all.requests.succeeded > 0).map(row))
+}
+
+fn repeats(repeats: &[Repeats]) -> Table {
+    const SHOWN: [&str; 5] = ["requests_per_second", "ttft.p50", "ttft.p99", "tpot.p50", "e2e.p50"];
+    let row = |repeats: &Repeats| {
+        let cell = |name| {
+            repeats
+                .figures
+                .get(name)
+                .map_or(MISSING.into(), |at| format!("{} ({})", figure(at.mean), between(at.interval)))
+        };
+        [format!("{} x {}", repeats.stages.len(), repeats.label)].into_iter().chain(SHOWN.map(cell)).collect()
+    };
+    table(["Repeats", "OK req/s", "TTFT ms p50", "p99", "TPOT ms p50", "E2E ms p50"], 1, repeats.iter().map(row))
+}
+
 fn breakdown(stages: &[StageSummary]) -> Table {
     let rows = stages.iter().flat_map(|stage| {
         [("class ", &stage.classes), ("turn ", &stage.turns), ("", &stage.targets)].into_iter().flat_map(
@@ -151,10 +187,10 @@ fn objectives(stages: &[StageSummary]) -> Table {
                         judged.observed.map_or(MISSING.into(), |millis| format!("{} ms", figure(millis)))
                     }
                 };
-                let objective =
-                    class.map_or(judged.objective.to_string(), |class| format!("{class}: {}", judged.objective));
-                let met = if judged.met { "met" } else { "MISSED" };
-                vec![label(stage), objective, met.into(), observed, percent(Some(slo.attainment)), figure(slo.goodput)]
+                let objective = judged.name(class);
+                let remark = judged.remark.as_ref().map(|remark| format!(": {remark}")).unwrap_or_default();
+                let met = format!("{}{remark}", if judged.met { "met" } else { "MISSED" });
+                vec![label(stage), objective, met, observed, percent(Some(slo.attainment)), figure(slo.goodput)]
             })
         })
     });
