@@ -4,21 +4,25 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, TryRecvError};
-use loadstone_plan::{Gates, Nanos, Redactor};
+use loadstone_plan::{Gates, Nanos, Redactor, Shape};
 use loadstone_protocol::Reply;
 use loadstone_results::folder::{REPLIES, Recorder, TOKEN_TIMES};
 use loadstone_results::telemetry::Reading;
 use loadstone_results::{CountedBy, Entry, Outcome, Record, Second, StageEnd, StageStart, StageTally, Stop};
+use loadstone_scenarios::Tokenizer;
 use serde_json::json;
 
 use crate::clock::Clock;
 use crate::run::Observer;
 use crate::worker::{Assignment, Batch, Detail, Report};
 
-/// The aggregator polls, as waking it would cost a worker a system call. While reports come it does so often,
-/// so that each slice of work is short.
+/// The aggregator polls, as waking it would cost a worker a system call. Under a schedule it does so often,
+/// so that each slice of work is short; a closed loop loses more by the waking than by the slices.
 const SHORT_NAP: Duration = Duration::from_millis(1);
+const CLOSED_LOOP_NAP: Duration = Duration::from_millis(4);
 const LONGEST_NAP: Duration = Duration::from_millis(16);
+/// In batches.
+const MOST_BEHIND_TO_TOKENIZE: usize = 200;
 const OBSERVE_EVERY: Nanos = Nanos::millis(100);
 /// With the workers' own delay, a killed run loses less than its last second.
 const FLUSH_EVERY: Nanos = Nanos::millis(700);
@@ -65,6 +69,8 @@ impl Aggregator<'_> {
         let mut seconds = Seconds { open: BTreeMap::new(), progress: vec![0; workers], last: Second::default() };
         let (mut unready, mut began, mut end, mut failure) = (workers, false, StageEnd::default(), None);
         let (mut next_look, mut next_flush, mut nap) = (Nanos::ZERO, Nanos::ZERO, SHORT_NAP);
+        let shortest_nap =
+            if matches!(start.load.shape, Shape::Concurrency { .. }) { CLOSED_LOOP_NAP } else { SHORT_NAP };
         loop {
             let report = reports.try_recv();
             unready -= usize::from(matches!(report, Ok(Report::Ready)));
@@ -75,10 +81,10 @@ impl Aggregator<'_> {
                 self.recorder.log(Entry::StageBegan(start.clone()));
                 began = true;
             }
-            nap = if report.is_ok() || !began { SHORT_NAP / 2 } else { LONGEST_NAP.min(nap * 2) };
+            nap = if report.is_ok() || !began { shortest_nap / 2 } else { LONGEST_NAP.min(nap * 2) };
             match report {
                 Ok(Report::Ready) => {}
-                Ok(Report::Batch(batch)) => self.take_batch(batch),
+                Ok(Report::Batch(batch)) => self.take_batch(batch, reports.len() > MOST_BEHIND_TO_TOKENIZE),
                 Ok(Report::Second { worker, second }) => seconds.add(worker, Some(second), self.recorder),
                 Ok(Report::Example(example)) => {
                     let (kind, message) =
@@ -136,16 +142,18 @@ impl Aggregator<'_> {
         }
     }
 
-    fn take_batch(&mut self, Batch { mut records, details }: Batch) {
+    fn take_batch(&mut self, Batch { mut records, details }: Batch, behind: bool) {
+        // Rather an estimate, labelled as one, than replies piling up in memory or a slow end after a signal.
+        let tokenizer =
+            self.assignment.workload.tokenizer().filter(|_| !behind && !self.assignment.control.is_cancelled());
         for detail in details {
-            self.take_detail(&mut records[detail.record], &detail);
+            self.take_detail(&mut records[detail.record], &detail, tokenizer);
         }
         self.recorder.add_records(&records);
     }
 
-    fn take_detail(&mut self, record: &mut Record, detail: &Detail) {
+    fn take_detail(&mut self, record: &mut Record, detail: &Detail, tokenizer: Option<&Tokenizer>) {
         let [answer, other] = [&detail.answer, &detail.other_output].map(|escaped| Reply::unescape(escaped));
-        let tokenizer = self.assignment.workload.tokenizer();
         if record.outcome == Outcome::Succeeded
             && record.counted_by != CountedBy::Server
             && answer.len() + other.len() > 0
@@ -197,6 +205,7 @@ fn add_counts(sum: &mut StageEnd, worker: &StageEnd) {
     sum.behind += worker.behind;
     sum.held_by_cap += worker.held_by_cap;
     sum.connections_opened += worker.connections_opened;
+    sum.handshake_share = sum.handshake_share.max(worker.handshake_share);
     sum.kernel_stamps += worker.kernel_stamps;
     sum.own_stamps += worker.own_stamps;
 }

@@ -20,6 +20,8 @@ use crate::worker::Limits;
 const MOST_ACCEPTED: usize = 2;
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 const LISTING_LIMIT: Nanos = Nanos::millis(10_000);
+/// What a probe is given even at the very end of `--wait-ready`.
+const LEAST_REPLY_TIME: Nanos = Nanos::millis(15_000);
 const MOST_NAMES_SHOWN: usize = 20;
 
 #[derive(Default)]
@@ -45,35 +47,8 @@ pub fn probe(
     tls: Option<&Arc<ClientConfig>>,
     say: &mut dyn FnMut(&str),
 ) -> Result<Findings, Refusal> {
-    let (began, patience) = (Instant::now(), checked.plan.server.wait_ready);
-    for attempt in 0.. {
-        let limits = Limits::of(&checked.plan.server);
-        let prober = Prober {
-            checked,
-            workload,
-            limits,
-            findings: Findings::default(),
-            served: None,
-            sent: attempt * 100,
-            accepted: 0,
-        };
-        match (prober.run(tls), patience) {
-            (Err(refusal), Some(patience)) if refusal.passing && began.elapsed() < patience.into() => {
-                if attempt == 0 {
-                    say(&format!("Waiting up to {patience} for the server. {}", refusal.reason));
-                }
-                std::thread::sleep(RETRY_EVERY);
-            }
-            (Err(refusal), Some(patience)) if refusal.passing => {
-                return Err(Refusal {
-                    reason: format!("The server was not ready within {patience}. {}", refusal.reason),
-                    ..refusal
-                });
-            }
-            (outcome, _) => return outcome,
-        }
-    }
-    unreachable!("the attempts never run out")
+    let (limits, findings, began) = (Limits::of(&checked.plan.server), Findings::default(), Instant::now());
+    Prober { checked, workload, limits, findings, began, say: Some(say), served: None, sent: 0, accepted: 0 }.run(tls)
 }
 
 struct Prober<'a> {
@@ -81,6 +56,9 @@ struct Prober<'a> {
     workload: &'a Workload,
     limits: Limits,
     findings: Findings,
+    began: Instant,
+    /// Taken when it is first used.
+    say: Option<&'a mut dyn FnMut(&str)>,
     /// The names that the first server lists, once asked.
     served: Option<Result<Vec<String>, Failure>>,
     sent: u64,
@@ -144,14 +122,16 @@ impl Prober<'_> {
     fn run(mut self, tls: Option<&Arc<ClientConfig>>) -> Result<Findings, Refusal> {
         let mut firsts = Vec::new();
         for endpoint in &self.checked.endpoints {
-            let routes = self.reachable(endpoint, tls).map_err(|failure| self.refusal(endpoint, &failure, None))?;
+            let routes = self.patiently(|this| {
+                this.reachable(endpoint, tls).map_err(|failure| this.refusal(endpoint, &failure, None))
+            })?;
             firsts.push(routes[0].clone());
             self.findings.routes.extend(routes);
         }
         let mut probed: Vec<Probed> = Vec::new();
         for (index, class) in (0..).zip(self.workload.classes()) {
             let model = if class.settings.model.is_empty() {
-                self.first_model(&firsts[0], class)?
+                self.patiently(|this| this.first_model(&firsts[0], class))?
             } else {
                 class.settings.model.clone()
             };
@@ -162,18 +142,54 @@ impl Prober<'_> {
                 || !(self.findings.classes.iter().any(known) || self.lists(&firsts[0], class, &settings.model));
             let mut outcome = twin.unwrap_or(Probed { class: index, concessions: Vec::new(), overhead: None });
             if doubtful && self.accepted < MOST_ACCEPTED && !self.checked.plan.server.no_probe {
-                outcome = self.negotiate(&firsts[0], index, &settings, outcome.concessions)?;
+                outcome =
+                    self.patiently(|this| this.negotiate(&firsts[0], index, &settings, outcome.concessions.clone()))?;
                 probed.push(outcome.clone());
             }
             self.findings.classes.push((conceded(&settings, &outcome.concessions), outcome.overhead));
         }
         for route in firsts.iter().skip(1).filter(|_| !self.checked.plan.server.no_probe) {
             self.served = None;
-            let (settings, overhead) = self.findings.classes[0].clone();
-            let Probed { concessions, .. } = self.negotiate(route, 0, &settings, Vec::new())?;
-            self.findings.classes[0] = (conceded(&settings, &concessions), overhead);
+            let (first, _) = self.findings.classes[0].clone();
+            let Probed { concessions, .. } = self.patiently(|this| this.negotiate(route, 0, &first, Vec::new()))?;
+            for (settings, _) in self.findings.classes.iter_mut().filter(|(settings, _)| settings.api == first.api) {
+                *settings = conceded(settings, &concessions);
+            }
         }
         Ok(self.findings)
+    }
+
+    /// Repeats a step for as long as `--wait-ready` lasts and the server may only be starting.
+    fn patiently<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T, Refusal>) -> Result<T, Refusal> {
+        loop {
+            let (refusal, patience) = match (step(self), self.checked.plan.server.wait_ready) {
+                (Err(refusal), Some(patience)) if refusal.passing => (refusal, patience),
+                (outcome, _) => return outcome,
+            };
+            if self.began.elapsed() >= patience.into() {
+                return Err(Refusal {
+                    reason: format!("The server was not ready within {patience}. {}", refusal.reason),
+                    ..refusal
+                });
+            }
+            if let Some(say) = self.say.take() {
+                say(&format!("Waiting up to {patience} for the server. {}", refusal.reason));
+            }
+            self.served = None;
+            std::thread::sleep(RETRY_EVERY);
+        }
+    }
+
+    /// A probe has two tokens, so the limit on the first is close to one on the whole.
+    fn reply_limit(&self) -> Nanos {
+        let Limits { total, first_token, idle, .. } = self.limits;
+        let patience = self
+            .checked
+            .plan
+            .server
+            .wait_ready
+            .map_or(Nanos::NEVER, |patience| patience.since(self.began.elapsed().into()));
+        total.min(first_token + idle.min(first_token)).min(patience.max(LEAST_REPLY_TIME))
     }
 
     /// The endpoint's addresses that take a connection, of one family, since both lead to the same servers.
@@ -320,8 +336,7 @@ impl Prober<'_> {
         frame(&route.head("POST", settings.api.route(), class), &body, &mut request);
         let expected = Expected { api: settings.api, inputs: composed.inputs, max_body_bytes: self.limits.reply_bytes };
         let (link, began) = (Link::connect(route, self.limits.connect)?, Instant::now());
-        let outcome =
-            link.generate(request, expected, self.limits.total.min(self.limits.first_token + self.limits.idle));
+        let outcome = link.generate(request, expected, self.reply_limit());
         self.findings.timings.reply = Some(began.elapsed().into());
         let counted = match outcome {
             Ok(reply) => reply.usage.input,

@@ -1,6 +1,8 @@
 //! A run from its plan to its result folder. The caller chooses the stages, one at a time.
 
 use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 use std::{io, thread};
 
@@ -220,6 +222,7 @@ impl Run {
         let start = StageStart { load: *stage, requested_rate, start_ns: self.start_at.0, workers: sizing.workers };
         // This thread and the handshakes keep off the workers' cores, where there are others.
         confine(self.cores.get(sizing.workers as usize..).filter(|rest| !rest.is_empty()).unwrap_or(&self.cores));
+        let (on_epoll, insists) = (&AtomicU32::new(0), self.checked.plan.client.driver == Some(DriverChoice::Uring));
         let (end, failure) = thread::scope(|scope| {
             let (reports, inbox) = crossbeam_channel::unbounded();
             let mut cores = self.cores.iter().copied().cycle();
@@ -228,10 +231,13 @@ impl Run {
                     (Handshakes::spawn(scope, assignment.routes)?, reports.clone(), cores.next());
                 thread::Builder::new().name(format!("worker {index}")).spawn_scoped(scope, move || {
                     confine(core.as_slice());
-                    if uses_uring {
-                        work(assignment, index, Uring::new(clock), handshakes, reports);
-                    } else {
-                        work(assignment, index, Epoll::new(clock), handshakes, reports);
+                    match uses_uring.then(|| Uring::new(clock)) {
+                        Some(ring) if ring.is_ok() || insists => work(assignment, index, ring, handshakes, reports),
+                        refused => {
+                            // The limit on locked memory may allow fewer rings than there are workers.
+                            on_epoll.fetch_add(refused.is_some().into(), Relaxed);
+                            work(assignment, index, Epoll::new(clock), handshakes, reports);
+                        }
                     }
                 })?;
                 Ok(())
@@ -247,6 +253,12 @@ impl Run {
             (end, spawned.err().or(failure))
         });
         confine(&self.cores);
+        if let refused @ 1.. = on_epoll.load(Relaxed) {
+            self.recorder.log(Entry::Note(format!(
+                "In stage {}, {refused} workers were refused a ring and used epoll.",
+                number + 1
+            )));
+        }
         self.failure = failure.map(|error| anyhow!(error).context("a worker could not run"));
         end
     }

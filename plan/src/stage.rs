@@ -31,6 +31,9 @@ pub struct Stage {
     pub requests: Option<u64>,
     pub warmup: Nanos,
     pub cooldown: Nanos,
+    /// Random gaps are scaled so that the duration holds just the count that the rate asks for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact_rate: bool,
     pub max_in_flight: Option<u32>,
     pub drain: Option<Nanos>,
 }
@@ -54,6 +57,7 @@ impl Stage {
             requests: None,
             warmup: Nanos::ZERO,
             cooldown: Nanos::ZERO,
+            exact_rate: false,
             max_in_flight: None,
             drain: None,
         }
@@ -143,6 +147,7 @@ fn expand(load: &Load, speed: Option<f64>, ends_itself: bool) -> anyhow::Result<
         requests: load.requests,
         warmup: load.warmup.unwrap_or_default(),
         cooldown: load.cooldown.unwrap_or_default(),
+        exact_rate: false,
         max_in_flight: load.max_in_flight,
         drain: load.drain,
     };

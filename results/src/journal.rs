@@ -123,6 +123,8 @@ pub struct StageEnd {
     /// The same, for those that the cap on requests in flight held back to the end.
     pub held_by_cap: u64,
     pub connections_opened: u64,
+    /// The share of the time that the busiest TLS handshake thread was at work.
+    pub handshake_share: f64,
     /// Reads of output with the kernel's stamp, and without.
     pub kernel_stamps: u64,
     pub own_stamps: u64,

@@ -41,6 +41,11 @@ impl Ledger {
                 if search.client_limited {
                     self.doubt(Verdict::ClientLimited, search.answer.clone());
                 }
+                // A step's failures are findings, but a run in which nothing worked has found nothing.
+                let tried = |stage: &StageSummary| stage.all.requests.failed > 0;
+                if self.stages.iter().all(|stage| stage.all.requests.succeeded == 0) && self.stages.iter().any(tried) {
+                    self.doubt_all(Verdict::ServerFailed, self.step_doubts.first().cloned().unwrap_or_default());
+                }
                 // The answer rests on one step, so what puts that in doubt holds for the run.
                 let doubts = search.best_stage.or(search.knee_stage).and_then(|stage| self.step_doubts.get(stage));
                 self.reasons.extend(doubts.into_iter().flatten().cloned());

@@ -28,6 +28,7 @@ pub use record::{CountedBy, Millis, Outcome, Record};
 pub use second::Second;
 pub use summary::{Summary, Verdict};
 pub use tally::{Glance, StageTally};
+pub use verdict::spoils;
 
 /// The version of the folder's layout and of `summary.json`.
 pub const FORMAT: u32 = 1;

@@ -10,6 +10,8 @@ const CAPACITY: usize = 1 << 16;
 /// The trend is taken over this many stretches of the stage, after its first quarter.
 const STRETCHES: usize = 6;
 const FEWEST_PER_STRETCH: usize = 2;
+/// With fewer requests, the sections can hold equal counts by mere chance.
+const FEWEST_FOR_A_RATE: usize = 10 * SECTIONS;
 /// Under an overload of x%, the wait grows by x% of the time that passes.
 const LEAST_OVERLOAD: f64 = 0.01;
 
@@ -118,7 +120,7 @@ impl Sample {
             sections[((point.ended() - from).0 / width.0) as usize] += f64::from(weight(point));
         }
         let mean = sections.iter().sum::<f64>() / SECTIONS as f64;
-        around(rate, mean, sections.into_iter()).filter(|_| mean > 0.0 && self.points.len() >= 2 * SECTIONS)
+        around(rate, mean, sections.into_iter()).filter(|_| mean > 0.0 && self.points.len() >= FEWEST_FOR_A_RATE)
     }
 }
 

@@ -226,7 +226,8 @@ impl StageTally {
 
     pub(crate) fn add_reading(&mut self, reading: &Reading) {
         // A reading belongs to the phase that most of its time was in.
-        if Nanos(reading.at_ns) - Nanos::from_secs(reading.seconds / 2.0) >= self.start.measured_from() {
+        let middle = Nanos(reading.at_ns) - Nanos::from_secs(reading.seconds / 2.0);
+        if self.start.load.warmup == Nanos::ZERO || middle >= self.start.measured_from() {
             self.telemetry.add(reading);
         }
     }

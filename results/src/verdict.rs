@@ -11,7 +11,13 @@ const TOLERATED_MS: f64 = 1.0;
 const TOLERATED_SHARE_OF_TTFT: f64 = 0.05;
 /// The share of requests from which an oddity is worth a sentence.
 const NOTABLE_SHARE: f64 = 0.01;
+const BUSY_SHARE: f64 = 0.6;
 const NOTABLE_BUFFERED_SHARE: f64 = 0.1;
+
+/// Whether a timing error of ours, at the 99th percentile, spoils a stage with this median TTFT.
+pub fn spoils(error_ms: f64, ttft_ms: f64) -> bool {
+    error_ms > TOLERATED_MS.max(TOLERATED_SHARE_OF_TTFT * ttft_ms)
+}
 
 /// What is said of one stage, each sentence without its subject.
 #[derive(Default)]
@@ -126,7 +132,11 @@ impl Judge<'_> {
                 format!("loadstone read replies late, so token times may be off by {doubt:.2} ms at p99. {remedy}");
             self.find(Verdict::ClientLimited, reason);
         }
-        if let Some(wait) = excess(health.wait_ms) {
+        let waited = excess(health.wait_ms);
+        if self.end.handshake_share > BUSY_SHARE && (waited.is_some() || self.errors("connect_timeout") > 0) {
+            let reason = "requests waited for loadstone's own TLS handshakes. Let the server keep connections alive, or give more --cores.";
+            self.find(Verdict::ClientLimited, reason.into());
+        } else if let Some(wait) = waited {
             let cause =
                 if self.stage.load.max_in_flight.is_some() { "under --max-in-flight" } else { "for a connection" };
             let reason =
@@ -243,9 +253,12 @@ impl Judge<'_> {
             self.find(Verdict::Valid, reason);
         }
         if replies.output_counted_by.contains_key("estimate") {
-            let reason =
-                "the server gave no usage, so output tokens are estimated, one for each chunk. Give --tokenizer.";
-            self.find(Verdict::Valid, reason.into());
+            let cause =
+                if self.run.tokenizer.is_some() { "The tokenizer could not keep up." } else { "Give --tokenizer." };
+            self.find(
+                Verdict::Valid,
+                format!("the server gave no usage, so output tokens are estimated, one for each chunk. {cause}"),
+            );
         }
         if replies.output_counted_by.contains_key("tokenizer") {
             self.findings

@@ -79,6 +79,7 @@ pub struct Arrivals<'a> {
     rng: Xoshiro256PlusPlus,
     /// In place of those two, for the law that counts in whole nanoseconds.
     twister: Option<TwisterArrivals>,
+    gap_scale: f64,
     mean_turns: f64,
     ran_out: bool,
 }
@@ -97,6 +98,7 @@ impl<'a> Arrivals<'a> {
             rng: workload.seed.rng(),
             twister: None,
             mean_turns: workload.mean_turns(),
+            gap_scale: 1.0,
             ran_out: false,
         };
         arrivals.begin(Phase::Warmup, Nanos::ZERO);
@@ -116,7 +118,14 @@ impl<'a> Arrivals<'a> {
         if let Shape::Rate { rate, arrival: Arrival::Twister(seed), .. } = self.stage.shape {
             self.twister = Some(TwisterArrivals::new(seed, rate / self.mean_turns));
         }
-        (self.phase, self.phase_start, self.unit_time) = (Some(phase), at, 0.0);
+        (self.phase, self.phase_start, self.unit_time, self.gap_scale) = (Some(phase), at, 0.0, 1.0);
+        if let (Phase::Measured, true, Shape::Rate { rate, arrival, burst, .. }, Some(duration)) =
+            (phase, self.stage.exact_rate, self.stage.shape, self.stage.duration)
+        {
+            let (count, mut rng) =
+                ((rate * duration.as_secs() / self.mean_turns / f64::from(burst)).ceil(), self.rng.clone());
+            self.gap_scale = count / (0..count as u64).map(|_| unit_gap(arrival, &mut rng)).sum::<f64>();
+        }
     }
 
     /// When the arrival at `self.index` is due.
@@ -152,17 +161,20 @@ impl<'a> Arrivals<'a> {
         if let Shape::Rate { arrival, burst, .. } = self.stage.shape
             && (burst == 1 || self.index.is_multiple_of(burst.into()))
         {
-            let gap = match arrival {
-                Arrival::Even => 1.0,
-                Arrival::Poisson => Exp1.sample(&mut self.rng),
-                Arrival::Gamma(shape) => Gamma::new(shape, 1.0 / shape).map_or(1.0, |law| law.sample(&mut self.rng)),
-                Arrival::Twister(_) => {
-                    self.twister.as_mut().and_then(Iterator::next);
-                    return;
-                }
-            };
-            self.unit_time += gap * f64::from(burst);
+            self.twister.as_mut().and_then(Iterator::next);
+            self.unit_time += unit_gap(arrival, &mut self.rng) * self.gap_scale * f64::from(burst);
         }
+    }
+}
+
+/// A gap between arrivals at a rate of one a second.
+#[inline]
+fn unit_gap(arrival: Arrival, rng: &mut Xoshiro256PlusPlus) -> f64 {
+    match arrival {
+        // The twister keeps its own time.
+        Arrival::Even | Arrival::Twister(_) => 1.0,
+        Arrival::Poisson => Exp1.sample(rng),
+        Arrival::Gamma(shape) => Gamma::new(shape, 1.0 / shape).map_or(1.0, |law| law.sample(rng)),
     }
 }
 

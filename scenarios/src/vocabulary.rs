@@ -9,12 +9,15 @@ use crate::Tokenizer;
 use crate::random::Key;
 
 /// Enough variety for any cache, and a table that stays in the processor's.
-const MOST_WORDS: usize = 4096;
+const MOST_WORDS: usize = 2048;
 const ENOUGH_WORDS: usize = 256;
 const FEWEST_WORDS: usize = 16;
 const LONGEST_WORD: usize = 14;
 /// The words that spell a text's serial number.
 const SERIAL_WORDS: u32 = 4;
+const DRAW_BITS: u32 = MOST_WORDS.ilog2();
+const WORDS_PER_DRAW: usize = (u64::BITS / DRAW_BITS) as usize;
+const BLOCK_WORDS: usize = 100 * WORDS_PER_DRAW;
 
 /// A separator and a word, padded to one size so that copying it is one move. The last byte is its length.
 type Entry = [u8; LONGEST_WORD + 2];
@@ -84,17 +87,23 @@ impl Vocabulary {
         let mut rng = id.family.child(id.serial).rng();
         let mut left = tokens.saturating_sub(SERIAL_WORDS) as usize;
         while left > 0 {
-            // Words gather in a small block, where they need no check of `out`'s capacity.
-            const BLOCK_WORDS: usize = 15;
-            let (mut block, mut end, mut draw) = ([0; 256 + size_of::<Entry>()], 0u8, 0);
-            for position in 0..left.min(BLOCK_WORDS) {
-                draw = if position % 5 == 0 { rng.next_u64() } else { draw >> bits };
-                let entry = &self.entries[(draw & mask) as usize];
-                block[end.into()..][..entry.len()].copy_from_slice(entry);
-                end += entry[LONGEST_WORD + 1];
+            // Room is made for many words at once, so that each is a single move with nothing to grow.
+            let (words, start) = (left.min(BLOCK_WORDS), out.len());
+            out.resize(start + words * size_of::<Entry>(), 0);
+            let (block, mut end) = (&mut out[start..], 0);
+            let mut put = |draw: u64, count: usize| {
+                for place in 0..count as u32 {
+                    let entry = &self.entries[(draw >> (place * DRAW_BITS) & mask) as usize];
+                    block[end..][..entry.len()].copy_from_slice(entry);
+                    end += usize::from(entry[LONGEST_WORD + 1]);
+                }
+            };
+            (0..words / WORDS_PER_DRAW).for_each(|_| put(rng.next_u64(), WORDS_PER_DRAW));
+            if words % WORDS_PER_DRAW > 0 {
+                put(rng.next_u64(), words % WORDS_PER_DRAW);
             }
-            out.extend_from_slice(&block[..end.into()]);
-            left = left.saturating_sub(BLOCK_WORDS);
+            out.truncate(start + end);
+            left -= words;
         }
     }
 }

@@ -13,7 +13,7 @@ use super::READ_BYTES;
 
 pub const GROUP: u16 = 0;
 /// Also the bound on the receives that one entry into the kernel can complete. A power of two.
-const BUFFERS: u16 = 128;
+pub const BUFFERS: u16 = 128;
 /// Not a multiple of the page size, so that the buffers' first lines do not all meet in one cache set.
 const BUFFER_BYTES: usize = READ_BYTES - 576;
 

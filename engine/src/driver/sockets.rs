@@ -128,7 +128,7 @@ impl Sockets {
         let kind = [libc::SOL_SOCKET.to_ne_bytes(), libc::SCM_TIMESTAMPNS.to_ne_bytes()];
         let [seconds, nanos] = time.as_chunks().0 else { return None };
         let real = Nanos::SECOND * i64::from_ne_bytes(*seconds) + Nanos(i64::from_ne_bytes(*nanos));
-        self.stamps.map(real, self.now()).filter(|_| header.ends_with(kind.as_flattened()))
+        self.stamps.map(real, || self.now()).filter(|_| header.ends_with(kind.as_flattened()))
     }
 }
 

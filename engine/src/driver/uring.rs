@@ -11,7 +11,7 @@ use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
 use loadstone_plan::Nanos;
 use socket2::Socket;
 
-use super::buffer_ring::{BufferRing, GROUP};
+use super::buffer_ring::{BUFFERS, BufferRing, GROUP};
 use super::sockets::{Sockets, Token, blank_message};
 use super::{Driver, Event};
 use crate::clock::Clock;
@@ -169,7 +169,8 @@ impl Driver for Uring {
         if gathered > 0 {
             self.sockets.follow_real_time();
         }
-        Ok(gathered < KERNEL_BATCH || !self.ring.submission().taskrun())
+        // With its buffers used up, the kernel leaves data in the sockets.
+        Ok(gathered < KERNEL_BATCH || (gathered < BUFFERS.into() && !self.ring.submission().taskrun()))
     }
 
     #[inline]

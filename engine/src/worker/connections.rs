@@ -15,6 +15,8 @@ use crate::wire::{Wire, closed_in_handshake};
 
 /// About what making or closing a connection takes.
 const SLACK_NEEDED: Nanos = Nanos::micros(40);
+/// A stamp further than this outside its request's life was caught by a step of the clock, and is not used.
+const CLOCK_ERROR: Nanos = Nanos::micros(200);
 const EXPIRIES_PER_TURN: usize = 8;
 /// Deadlines are searched no more often than this.
 const DEADLINE_GRAIN: Nanos = Nanos::millis(4);
@@ -166,12 +168,15 @@ impl<D: Driver> Worker<'_, D> {
             Ok(([], false)) => None,
             Ok((text, ended)) if connection.flight.is_some() => {
                 let stamped = stamp.filter(|stamp| {
-                    connection.flight.as_ref().is_some_and(|flight| *stamp >= flight.sent - SLACK_NEEDED)
+                    connection
+                        .flight
+                        .as_ref()
+                        .is_some_and(|flight| (flight.sent - CLOCK_ERROR..self.now + CLOCK_ERROR).contains(stamp))
                 });
                 let arrival = Arrival {
-                    stamp: stamped.unwrap_or(self.now),
+                    stamp: stamped.map_or(self.now, |stamp| stamp.min(self.now)),
                     by_kernel: stamped.is_some(),
-                    empty_at: self.empty_at,
+                    empty_at: self.empty_at.max(connection.last_read),
                     read_at: self.now,
                 };
                 self.on_reply_bytes(slot, text, arrival, ended);

@@ -157,8 +157,11 @@ impl<'a, D: Driver> Worker<'a, D> {
 
     fn run(mut self) {
         let outcome = self.turn_until_done();
+        self.now = self.driver.now();
+        self.outbox.note_pause(self.now - self.last_look);
         self.cancel_all();
         self.outbox.tick(self.now, 0);
+        self.counts.handshake_share = self.handshakes.busy_share();
         self.counts.stopped_by = if self.agenda.ran_out() { Stop::Requests } else { Stop::Duration };
         self.outbox.finish(outcome.map(|()| self.counts));
     }

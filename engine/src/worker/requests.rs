@@ -170,8 +170,6 @@ impl<D: Driver> Worker<'_, D> {
     }
 
     pub(super) fn cancel_all(&mut self) {
-        self.now = self.driver.now();
-        self.agenda.stop(Nanos::ZERO.max(self.agenda.next_due().min(self.now) - Nanos(1)));
         for target in 0..self.pools.len() {
             while let Some(job) = self.pools[target].next_waiter(true, self.now) {
                 self.end_unsent(job, Ending::Cancelled);

@@ -15,8 +15,10 @@ use crate::columns::to_batch;
 use crate::telemetry::Reading;
 use crate::{Entry, Ledger, Record, RunInfo, Second, Summary};
 
-/// Small enough to encode and write in a tenth of a millisecond, large enough to hide a batch's own header.
-const BATCH_ROWS: usize = 512;
+/// On a core that is shared with a worker, each piece of work here makes requests late. Encoding has a high
+/// fixed cost, so it is done seldom; writing has none, so it is done in small pieces.
+const BATCH_ROWS: usize = 4096;
+const PIECE_BYTES: usize = 12 << 10;
 
 /// Makes sure that a result can be written to `folder` and that it would overwrite none. Leaves nothing behind.
 pub fn check_vacant(folder: &Path) -> anyhow::Result<()> {
@@ -40,9 +42,21 @@ pub struct Recorder {
     ledger: Ledger,
     encoder: StreamWriter<Vec<u8>>,
     unwritten: Vec<Record>,
-    /// The open files, each with the bytes that it is still owed.
-    files: BTreeMap<&'static str, (File, Vec<u8>)>,
+    files: BTreeMap<&'static str, Appended>,
     failure: Option<anyhow::Error>,
+}
+
+struct Appended {
+    file: File,
+    /// Bytes for the file, of which it has been given the first `given`.
+    owed: Vec<u8>,
+    given: usize,
+}
+
+impl From<File> for Appended {
+    fn from(file: File) -> Appended {
+        Appended { file, owed: Vec::new(), given: 0 }
+    }
 }
 
 impl Recorder {
@@ -53,7 +67,7 @@ impl Recorder {
         };
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let names = [JOURNAL, RECORDS, SERIES, PLAN].into_iter().chain(side_files.iter().copied());
-        let files = names.map(|name| Ok((name, (create(name)?, Vec::new())))).collect::<anyhow::Result<_>>()?;
+        let files = names.map(|name| Ok((name, create(name)?.into()))).collect::<anyhow::Result<_>>()?;
         let options = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)?;
         let encoder = StreamWriter::try_new_with_options(Vec::new(), &to_batch(&[])?.schema(), options)?;
         let mut recorder = Recorder {
@@ -82,14 +96,16 @@ impl Recorder {
         self.flush();
         self.ledger.apply(&entry);
         self.add_line(JOURNAL, &entry);
-        self.write(JOURNAL);
+        self.write(JOURNAL, usize::MAX);
     }
 
     pub fn add_records(&mut self, records: &[Record]) {
         self.ledger.add_records(records);
         self.unwritten.extend_from_slice(records);
         if self.unwritten.len() >= BATCH_ROWS {
-            self.flush();
+            self.encode();
+        } else {
+            self.write(RECORDS, PIECE_BYTES);
         }
     }
 
@@ -102,7 +118,7 @@ impl Recorder {
         self.ledger.add_reading(reading);
         if !self.files.contains_key(TELEMETRY) {
             match File::create_new(self.folder.join(TELEMETRY)) {
-                Ok(file) => drop(self.files.insert(TELEMETRY, (file, Vec::new()))),
+                Ok(file) => drop(self.files.insert(TELEMETRY, file.into())),
                 Err(error) => return self.note(TELEMETRY, Err(error.into())),
             }
         }
@@ -119,16 +135,21 @@ impl Recorder {
 
     /// Hands all that is held to the kernel, where it survives this process.
     pub fn flush(&mut self) {
+        self.encode();
+        for name in [PLAN, RECORDS, SERIES, TELEMETRY, REPLIES, TOKEN_TIMES] {
+            self.write(name, usize::MAX);
+        }
+    }
+
+    fn encode(&mut self) {
+        self.write(RECORDS, usize::MAX);
         if !self.unwritten.is_empty() {
             let encoded = to_batch(&self.unwritten).and_then(|batch| Ok(self.encoder.write(&batch)?));
             self.unwritten.clear();
             self.note(RECORDS, encoded);
         }
-        if let Some((_, owed)) = self.files.get_mut(RECORDS) {
-            std::mem::swap(owed, self.encoder.get_mut());
-        }
-        for name in [PLAN, RECORDS, SERIES, TELEMETRY, REPLIES, TOKEN_TIMES] {
-            self.write(name);
+        if let Some(records) = self.files.get_mut(RECORDS) {
+            std::mem::swap(&mut records.owed, self.encoder.get_mut());
         }
     }
 
@@ -145,14 +166,19 @@ impl Recorder {
     }
 
     fn owed(&mut self, name: &'static str) -> &mut Vec<u8> {
-        &mut self.files.get_mut(name).expect("only files that were created are added to").1
+        &mut self.files.get_mut(name).expect("only files that were created are added to").owed
     }
 
-    fn write(&mut self, name: &'static str) {
-        let Some((file, owed)) = self.files.get_mut(name).filter(|(_, owed)| !owed.is_empty()) else { return };
+    fn write(&mut self, name: &'static str, most_bytes: usize) {
+        let Some(Appended { file, owed, given }) = self.files.get_mut(name) else { return };
+        let piece = &owed[*given..][..most_bytes.min(owed.len() - *given)];
         // After a failure the files stay as they are: bytes beyond a gap could not be read.
-        let written = if self.failure.is_none() { file.write_all(owed) } else { Ok(()) };
-        owed.clear();
+        let written = if self.failure.is_none() { file.write_all(piece) } else { Ok(()) };
+        *given += piece.len();
+        if *given == owed.len() {
+            owed.clear();
+            *given = 0;
+        }
         self.note(name, written.map_err(Into::into));
     }
 

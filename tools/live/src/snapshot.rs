@@ -100,7 +100,7 @@ impl Snapshot {
     /// Whether a timing error of ours is large enough to spoil the stage, were it to end now.
     pub(crate) fn is_excessive(&self, error: Option<[Nanos; 2]>) -> bool {
         let typical = self.glance.ttft.or(self.glance.e2e).map_or(0.0, |[p50, _]| p50.as_millis());
-        error.is_some_and(|[_, p99]| p99.as_millis() > (0.05 * typical).max(1.0))
+        error.is_some_and(|[_, p99]| loadstone_results::spoils(p99.as_millis(), typical))
     }
 
     /// Requests that are all due at once cannot all leave at once.

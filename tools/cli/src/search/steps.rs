@@ -77,11 +77,9 @@ impl<'a> Steps<'a> {
             ),
             Trial::Rate(rate) => {
                 let (arrival, burst) = (self.load.arrival.unwrap_or_default(), self.load.burst.unwrap_or(1));
-                Stage {
-                    shape: Shape::Rate { rate, ramp_to: None, arrival, burst },
-                    duration: usual(rate),
-                    ..self.template
-                }
+                // By chance a step could offer several percent more or less than its rate, and so pass or fail wrongly.
+                let shape = Shape::Rate { rate, ramp_to: None, arrival, burst };
+                Stage { shape, duration: usual(rate), exact_rate: true, ..self.template }
             }
         }
     }
@@ -90,11 +88,13 @@ impl<'a> Steps<'a> {
 impl Trials for Steps<'_> {
     fn run(&mut self, trial: Trial) -> Option<Finding> {
         let stage = self.stage(trial);
-        let by_time = if let (Trial::Rate(rate), Some(duration)) = (trial, stage.duration) {
-            Some((rate * duration.as_secs()) as u64)
-        } else {
-            None
+        let highest_rate = match trial {
+            Trial::Rate(rate) => Some(rate),
+            // No user is faster than on an idle server.
+            Trial::Users(users) => Some(f64::from(users) / self.latency.as_secs()).filter(|rate| rate.is_finite()),
+            Trial::Gauge(_) => None,
         };
+        let by_time = highest_rate.zip(stage.duration).map(|(rate, duration)| (rate * duration.as_secs()) as u64);
         let expected = by_time.into_iter().chain(stage.requests).min().filter(|_| self.heeds_objectives);
         let ended = self.run.stage(&stage, &mut Cutter { console: self.console, expected })?;
         let objection = objection(ended, self.heeds_objectives);
