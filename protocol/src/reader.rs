@@ -54,12 +54,13 @@ pub struct ReplyReader {
 
 impl ReplyReader {
     pub fn begin(&mut self, expected: Expected) {
-        let mut stream = std::mem::take(&mut self.stream);
+        // The stream is large, and stays where it is. Naming every field keeps a new one from being missed.
+        let ReplyReader { expected: last, http, head, body, body_bytes, splitter, stream, started, reusable } = self;
         stream.reset();
-        if expected.api != self.expected.api {
-            stream.shape.forget();
+        if std::mem::replace(last, expected).api != expected.api {
+            stream.shapes.forget();
         }
-        *self = ReplyReader { expected, stream, ..ReplyReader::default() };
+        (*http, *head, *body, *body_bytes, *splitter, *started, *reusable) = Default::default();
     }
 
     pub fn reply(&self) -> &Reply {

@@ -36,6 +36,18 @@ pub struct Usage {
     pub cached: Option<u32>,
 }
 
+impl Usage {
+    /// Counts are running totals on every server, so the latest of each wins. A zero is often a placeholder
+    /// (Ollama's, until the end), so it replaces nothing.
+    #[inline]
+    pub(crate) fn update(&mut self, latest: Usage) {
+        let positive = |count: Option<u32>| count.filter(|count| *count > 0);
+        self.input = positive(latest.input).or(self.input);
+        self.output = positive(latest.output).or(self.output).or(latest.output);
+        self.cached = positive(latest.cached).or(self.cached).or(latest.cached);
+    }
+}
+
 /// Which part of the output a piece of text belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Channel {
@@ -55,6 +67,11 @@ pub(crate) struct Choices {
 }
 
 impl Choices {
+    #[inline]
+    pub fn add(&mut self, more: Choices) {
+        (self.begun, self.finished) = (self.begun | more.begun, self.finished | more.finished);
+    }
+
     pub fn bit(index: u32) -> u64 {
         1u64.checked_shl(index).unwrap_or(0)
     }

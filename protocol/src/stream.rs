@@ -2,7 +2,7 @@
 
 use crate::dialect::{decode, error_message, is_keep_alive};
 use crate::reply::Choices;
-use crate::shape::Shape;
+use crate::shape::Shapes;
 use crate::sse::Event;
 use crate::{Expected, Failure, FailureKind, Reply};
 
@@ -12,8 +12,8 @@ const DONE: &[u8] = b"[DONE]";
 pub(crate) struct Stream {
     pub reply: Reply,
     pub events: u32,
-    /// Outlives the reply, as the next one on the connection may have events of the same shape.
-    pub shape: Shape,
+    /// They outlive the reply, as the next one on the connection has events of the same shapes.
+    pub shapes: Shapes,
     choices: Choices,
 }
 
@@ -29,9 +29,14 @@ impl Stream {
         if event.is_error {
             return Err(Failure::new(FailureKind::StreamError, error_message(event.data)));
         }
-        if let Some((channel, text)) = self.shape.text_of(event.data) {
-            self.reply.append(channel, text);
-            self.reply.chunks += 1;
+        if let Some((outline, text)) = self.shapes.recognise(event.data) {
+            if let Some((_, channel)) = outline.text {
+                self.reply.append(channel, text);
+                self.reply.chunks += 1;
+            }
+            self.reply.finish = outline.finish.or(self.reply.finish);
+            outline.usage.into_iter().for_each(|usage| self.reply.usage.update(usage));
+            self.choices.add(outline.choices);
             return Ok(());
         }
         self.take_data(expected, event.data).or_else(|failure| self.take_lines(expected, event.data, failure))
@@ -61,10 +66,9 @@ impl Stream {
             _ => {
                 let effect = decode(expected.api, expected.inputs, data, &mut self.reply)?;
                 self.reply.chunks += u32::from(effect.carried_output);
-                self.choices.begun |= effect.choices.begun;
-                self.choices.finished |= effect.choices.finished;
-                if let Some((text, channel)) = effect.only_text {
-                    self.shape.learn(data, text, channel);
+                self.choices.add(effect.choices);
+                if let Some(outline) = effect.outline {
+                    self.shapes.learn(data, outline);
                 }
             }
         }

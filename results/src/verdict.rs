@@ -109,9 +109,7 @@ impl Judge<'_> {
     fn timing(&mut self) {
         let (ms, health) = (&self.stage.all.ms, &self.stage.client);
         let typical = ms.ttft.or(ms.e2e).map_or(0.0, |stats| stats.p50);
-        let excess = |stats: Option<Stats>| {
-            Some(stats?.p99).filter(|p99| *p99 > TOLERATED_MS.max(TOLERATED_SHARE_OF_TTFT * typical))
-        };
+        let excess = |stats: Option<Stats>| Some(stats?.p99).filter(|p99| spoils(*p99, typical));
         let remedy = if health.throttled_ms > 0.0 {
             format!("A CPU quota throttled it for {:.0} ms: raise the CPU limit.", health.throttled_ms)
         } else {

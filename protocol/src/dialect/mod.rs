@@ -15,6 +15,7 @@ use serde::Deserialize;
 pub(crate) use self::errors::{error_message, is_keep_alive};
 use self::lenient::{Raw, count, object, string};
 use crate::reply::{Channel, Choices};
+use crate::shape::Outline;
 use crate::{Api, Failure, FailureKind, Finish, Reply, Usage};
 
 /// Applies one JSON document to a reply, and notes what kind of effect it had.
@@ -22,31 +23,46 @@ struct Decoder<'a> {
     json: &'a str,
     reply: &'a mut Reply,
     effect: Effect,
+    outline: Outline,
+    /// Things said so far, in the outline or not.
+    facts: u32,
+    /// The dialect vouches that this document's finish and usage do not depend on earlier ones.
+    stands_alone: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Effect {
     pub carried_output: bool,
-    /// Where the document's text stands, if that one string was all that it said.
-    pub only_text: Option<(Range<usize>, Channel)>,
     pub choices: Choices,
-    facts: u32,
+    /// What the document said, if that is all of it and would be the same anywhere in a stream.
+    pub outline: Option<Outline>,
 }
 
 /// `inputs` is how many results an embeddings reply must hold. A malformed document leaves `reply` as it was.
 pub(crate) fn decode(api: Api, inputs: u32, json: &[u8], reply: &mut Reply) -> Result<Effect, Failure> {
     // A token can end inside a character. The lossy conversion is the slower, so it is only a fallback.
     let json = std::str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
-    let mut decoder = Decoder { json: &json, reply, effect: Effect::default() };
+    let mut decoder = Decoder {
+        json: &json,
+        reply,
+        effect: Effect::default(),
+        outline: Outline::default(),
+        facts: 0,
+        stands_alone: false,
+    };
     match api {
         Api::Chat | Api::Completions => openai::decode(&mut decoder),
         Api::Responses => responses::decode(&mut decoder),
         Api::Messages => anthropic::decode(&mut decoder),
         Api::Embeddings | Api::Rerank => pooling::decode(&mut decoder, api, inputs),
     }?;
-    let mut effect = decoder.effect;
-    effect.only_text.take_if(|_| effect.facts != 1 || matches!(json, Cow::Owned(_)));
-    Ok(effect)
+    let Decoder { effect, outline, facts, stands_alone, .. } = decoder;
+    let [text, finish, usage] =
+        [outline.text.is_some(), outline.finish.is_some(), outline.usage.is_some()].map(u32::from);
+    let repeatable = if stands_alone { facts == text + finish + usage } else { facts == 1 && text == 1 };
+    let outline =
+        (repeatable && matches!(json, Cow::Borrowed(_))).then_some(Outline { choices: effect.choices, ..outline });
+    Ok(Effect { outline, ..effect })
 }
 
 object! {
@@ -88,14 +104,19 @@ impl<'a> Decoder<'a> {
         if errors::is_complaint(self.json) { Err(self.server_error()) } else { Ok(()) }
     }
 
+    /// `part` is a slice of the document.
+    fn place_of(&self, part: &str) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.json.as_ptr().addr();
+        start..start + part.len()
+    }
+
     /// Takes output text. Returns whether there was any.
     fn text(&mut self, channel: Channel, value: Option<Raw<'a>>) -> bool {
         let Some(text) = string(value) else { return false };
         self.reply.append(channel, text.as_bytes());
-        let start = text.as_ptr().addr() - self.json.as_ptr().addr();
-        self.effect.only_text = Some((start..start + text.len(), channel));
+        self.outline.text = Some((self.place_of(text), channel));
         self.effect.carried_output = true;
-        self.effect.facts += 1;
+        self.facts += 1;
         true
     }
 
@@ -114,18 +135,13 @@ impl<'a> Decoder<'a> {
     fn textless_output(&mut self) {
         self.reply.answering = true;
         self.effect.carried_output = true;
-        self.effect.facts += 1;
+        self.facts += 1;
     }
 
-    /// Counts are running totals on every server, so the latest of each wins. A zero is often a placeholder
-    /// (Ollama's, until the end), so it replaces nothing.
     fn usage(&mut self, usage: Usage) {
-        let known = &mut self.reply.usage;
-        let positive = |count: Option<u32>| count.filter(|count| *count > 0);
-        known.input = positive(usage.input).or(known.input);
-        known.output = positive(usage.output).or(known.output).or(usage.output);
-        known.cached = positive(usage.cached).or(known.cached).or(usage.cached);
-        self.effect.facts += 1;
+        self.reply.usage.update(usage);
+        self.outline.usage = Some(usage);
+        self.facts += 1;
     }
 
     /// Takes a finish reason. Returns whether there was one.
@@ -154,13 +170,13 @@ impl<'a> Decoder<'a> {
     }
 
     fn finish_as(&mut self, finish: Finish) {
-        self.reply.finish = Some(finish);
-        self.effect.facts += 1;
+        (self.reply.finish, self.outline.finish) = (Some(finish), Some(finish));
+        self.facts += 1;
     }
 
     fn terminate(&mut self) {
         self.reply.terminated = true;
-        self.effect.facts += 1;
+        self.facts += 1;
     }
 }
 

@@ -12,6 +12,8 @@ object! {
         timings: LlamaTimings<'a>,
         error: Raw<'a>,
         object: Raw<'a>,
+        id: Raw<'a>,
+        created: Raw<'a>,
     }
 }
 
@@ -70,8 +72,8 @@ pub(super) fn decode(decoder: &mut Decoder<'_>) -> Result<(), Failure> {
     decoder.check(completion.error, completion.object)?;
     let counted_before = decoder.reply.usage.output;
     let choices = items(completion.choices);
-    let has_choice = !choices.is_empty();
-    if !has_choice && completion.usage.is_none() {
+    let (has_choice, has_usage) = (!choices.is_empty(), completion.usage.is_some());
+    if !has_choice && !has_usage {
         decoder.check_foreign()?;
     }
     for choice in choices {
@@ -87,6 +89,13 @@ pub(super) fn decode(decoder: &mut Decoder<'_>) -> Result<(), Failure> {
     let reply = &decoder.reply;
     let count_rose = counted_before.is_some_and(|before| reply.usage.output > Some(before.max(reply.chunks)));
     decoder.effect.carried_output |= count_rose && has_choice && reply.finish.is_none();
+    // With both a choice and a count, that makes the event depend on the last count.
+    decoder.stands_alone = has_choice != decoder.outline.usage.is_some() && (has_choice || has_usage);
+    let digits =
+        completion.created.map(|time| time.get()).filter(|time| time.bytes().all(|byte| byte.is_ascii_digit()));
+    let plain_id = string(completion.id).filter(|id| id.is_ascii() && !id.contains('\\'));
+    [decoder.outline.id, decoder.outline.time] =
+        [plain_id, digits].map(|part| part.map_or(0..0, |part| decoder.place_of(part)));
     Ok(())
 }
 
@@ -97,7 +106,7 @@ fn take_choice<'a>(decoder: &mut Decoder<'a>, choice: Choice<'a>) -> Result<(), 
     let channel = if index == 0 { Channel::Answer } else { Channel::Aside };
     if index > 0 {
         decoder.effect.choices.begun |= Choices::bit(index);
-        decoder.effect.facts += 1;
+        decoder.facts += 1;
     }
     if !decoder.text(channel, choice.text)
         && let Some(message) = choice.delta.or_else(|| choice.message.map(|message| *message))

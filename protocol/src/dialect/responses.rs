@@ -81,7 +81,7 @@ fn take_response<'a>(decoder: &mut Decoder<'a>, response: Document<'a>) -> Resul
         _ => {}
     }
     // A stream's last event repeats what its deltas said. As the effect depends on that, it is a fact of its own.
-    decoder.effect.facts += 1;
+    decoder.facts += 1;
     if !decoder.reply.has_output() {
         for item in items(response.output) {
             let channel = if string(item.r#type) == Some("reasoning") { Channel::Reasoning } else { Channel::Answer };

@@ -115,3 +115,27 @@ fn the_shortcut_for_repeated_shapes_agrees_with_the_full_parse() {
         });
     }
 }
+
+#[test]
+fn the_shortcut_holds_when_ids_and_times_change_or_break_the_event() {
+    const EVENTS: &[&str] = &[
+        r#"{"id":"ID","created":TIME,"choices":[{"delta":{"role":"assistant"}}]}"#,
+        r#"{"id":"ID","created":TIME,"choices":[{"delta":{"content":"TEXT"}}]}"#,
+        r#"{"choices":[{"delta":{"content":"TEXT"}}],"created":TIME,"id":"ID"}"#,
+        r#"{"id":"ID","choices":[{"text":"TEXT","finish_reason":"length"}],"created":TIME}"#,
+        r#"{"id":"ID","created":TIME,"choices":[],"usage":{"completion_tokens":7}}"#,
+        r#"{"id":"ID","created":TIME,"choices":[{"text":""}],"usage":{"completion_tokens":9}}"#,
+    ];
+    // Of one length each, as only then is a shape adopted.
+    const IDS: &[&str] = &["cmpl-abcdef12", "cmpl-fedcba21", r#"x","error":"y"#, r#"cmpl-abcdef1\"#, "cmpl-abc\tef12"];
+    const TIMES: &[&str] = &["1790000000", "1790000001", "0790000000", r#"1,"error":"#, "179000000x"];
+    let mostly_sound = |all: &'static [&'static str]| prop_oneof![12 => select(&all[..2]), 1 => select(all)];
+    let event = (select(EVENTS), mostly_sound(IDS), mostly_sound(TIMES), select(&["a", "bcd", ""][..]));
+    check(2048, vec(event, 2..10), |events| {
+        let fill = |(event, id, time, text): (&str, _, _, _)| {
+            event.replace("ID", id).replace("TIME", time).replace("TEXT", text)
+        };
+        let events = Vec::from_iter(events.into_iter().map(fill));
+        assert_shortcut_agrees(Api::Chat, &Vec::from_iter(events.iter().map(String::as_bytes)));
+    });
+}
