@@ -7,13 +7,8 @@ use crate::summary::{Group, Stats};
 use crate::{Millis, Record};
 
 const CAPACITY: usize = 1 << 16;
-/// The trend is taken over this many stretches of the stage, after its first quarter.
-const STRETCHES: usize = 6;
-const FEWEST_PER_STRETCH: usize = 2;
 /// With fewer requests, the sections can hold equal counts by mere chance.
 const FEWEST_FOR_A_RATE: usize = 10 * SECTIONS;
-/// Under an overload of x%, the wait grows by x% of the time that passes.
-const LEAST_OVERLOAD: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 struct Point {
@@ -68,27 +63,33 @@ impl Sample {
         }
     }
 
-    /// Whether the wait for a first output rose steadily from each stretch of the stage to the next.
+    /// Whether the wait for a first output rose through the stage: slowly but steadily, or steeply.
     pub fn queue_is_growing(&self) -> bool {
+        self.wait_rises::<6>(2, 0.01) || self.wait_rises::<3>(6, 0.15)
+    }
+
+    /// Compares `N` stretches of at least `fewest` requests. Under an overload of x%, the wait grows by x% of
+    /// the time that passes.
+    fn wait_rises<const N: usize>(&self, fewest: usize, least_overload: f64) -> bool {
         // This is asked while the load runs, so it looks at no more points than it needs.
         let points = self.points.iter().step_by(self.points.len() / 2048 + 1);
         let (first, last) = span(points.clone().map(|point| point.due));
         // An empty server fills up at first, at any load.
         let from = first + last.since(first) / 4;
-        let width = last.since(from) / STRETCHES as i64 + Nanos(1);
-        let mut stretches = [(0.0, 0); STRETCHES];
+        let width = last.since(from) / N as i64 + Nanos(1);
+        let mut stretches = [(0.0, 0); N];
         for point in points.filter(|point| point.due >= from) {
             let (sum, count) = &mut stretches[((point.due - from).0 / width.0) as usize];
             (*sum, *count) = (*sum + point.first_output_from_due(), *count + 1);
         }
         let means = stretches.map(|(sum, count)| sum / count as f64);
-        let (rise, time) = (means[STRETCHES - 1] - means[0], width.as_millis() * (STRETCHES - 1) as f64);
+        let (rise, time) = (means[N - 1] - means[0], width.as_millis() * (N - 1) as f64);
         let dips = means.windows(2).filter(|pair| pair[1] <= pair[0]).count();
-        stretches.iter().all(|(_, count)| *count >= FEWEST_PER_STRETCH)
-            && dips <= 1
-            && rise > LEAST_OVERLOAD * time
+        stretches.iter().all(|(_, count)| *count >= fewest)
+            && dips <= N / 6
+            && rise > least_overload * time
             && rise > means[0] / 4.0
-            && means[STRETCHES / 2] > means[0] + rise / 4.0
+            && means[N / 2] > means[0] + rise / 4.0
     }
 
     /// The intervals of the figures in `group`, which this is a sample of.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use loadstone_engine::{Purpose, Run};
 use loadstone_plan::{Checked, Plan};
+use loadstone_report::{terminal, write_report};
 use loadstone_results::folder::Folder;
 use loadstone_results::summary::StageSummary;
 use loadstone_results::{Summary, Verdict};
@@ -12,6 +13,9 @@ use loadstone_results::{Summary, Verdict};
 use crate::arguments::RunArguments;
 use crate::console::{Console, print, warn};
 use crate::exit::Exit;
+
+/// The report reads every record again, which for this many takes about a second.
+const MOST_REPORTED_AFTER_A_SIGNAL: u64 = 3_000_000;
 
 pub fn command(arguments: &RunArguments) -> anyhow::Result<Exit> {
     let checked = check(arguments.plan()?)?;
@@ -76,10 +80,15 @@ pub fn conduct(
     let name = |signal: u8| signal_hook::low_level::signal_name(signal.into()).unwrap_or("a signal");
     let (summary, trouble) = run.finish(signal.map(|signal| format!("The run was interrupted by {}.", name(signal))));
     if !summary.stages.is_empty() {
-        print(&format!("\n{}\n", loadstone_report::terminal::render(&summary, &console.said)));
+        print(&format!("\n{}\n", terminal::render(&summary, &console.said)));
     }
-    let trouble = trouble
-        .or_else(|| Folder::open(&out).and_then(|folder| loadstone_report::write_report(&folder, &summary)).err());
+    let requests: u64 = summary.stages.iter().map(|stage| stage.all.requests.scheduled).sum();
+    let trouble = if signal.is_some() && requests > MOST_REPORTED_AFTER_A_SIGNAL {
+        warn(&format!("To end at once, no report was written: `loadstone report {}` writes it.", out.display()));
+        trouble
+    } else {
+        trouble.or_else(|| Folder::open(&out).and_then(|folder| write_report(&folder, &summary)).err())
+    };
     print(&format!("Result ({}): {}\n", summary.verdict, out.display()));
 
     // A graver verdict hides a stage's. The steps of a search never fail a run.

@@ -16,6 +16,9 @@ const REQUESTS_PER_STEP: f64 = 500.0;
 const LATENCIES_PER_STEP: i64 = 20;
 const SHORTEST_STEP: Nanos = Nanos::millis(10_000);
 const LONGEST_STEP: Nanos = Nanos::millis(180_000);
+const CEILING_MARGIN: f64 = 1.02;
+/// A gauge is idle for about one of its latencies.
+const MOST_IDLE_CORRECTION: f64 = 1.0 + 1.0 / LATENCIES_PER_GAUGE as f64;
 const SHORTEST_GAUGE: Nanos = Nanos::millis(2000);
 const LATENCIES_PER_GAUGE: i64 = 8;
 
@@ -29,6 +32,8 @@ pub struct Steps<'a> {
     heeds_objectives: bool,
     /// That of the first step, when the server was idle.
     latency: Nanos,
+    /// For each gauge: its users, and the most that the server can finish with so many in flight.
+    ceilings: Vec<(u32, f64)>,
     pub steps: Vec<Step>,
     /// For each step, whether our own client spoiled it.
     pub client_limited: Vec<bool>,
@@ -49,6 +54,7 @@ impl<'a> Steps<'a> {
             template,
             heeds_objectives,
             latency: Nanos::ZERO,
+            ceilings: Vec::new(),
             steps: Vec::new(),
             client_limited: Vec::new(),
         }
@@ -97,14 +103,23 @@ impl Trials for Steps<'_> {
         let by_time = highest_rate.zip(stage.duration).map(|(rate, duration)| (rate * duration.as_secs()) as u64);
         let expected = by_time.into_iter().chain(stage.requests).min().filter(|_| self.heeds_objectives);
         let ended = self.run.stage(&stage, &mut Cutter { console: self.console, expected })?;
-        let objection = objection(ended, self.heeds_objectives);
+        let latency = Nanos::from_secs(ended.all.ms.e2e_from_due.map_or(0.0, |stats| stats.mean / 1e3));
+        let (offered, mut throughput) = (ended.rate.achieved, ended.all.throughput.requests);
+        if let (Trial::Gauge(users), Some(e2e)) = (trial, ended.all.ms.e2e) {
+            // Little's law on the median leaves out the gauge's start and end, when the server was part idle.
+            let steady = throughput.max(f64::from(users) * 1e3 / e2e.p50);
+            self.ceilings.push((users, steady * CEILING_MARGIN));
+            throughput = steady.min(throughput * MOST_IDLE_CORRECTION);
+        }
+        // A short step of random arrivals can hide a growing queue. But with no more in flight than a gauge
+        // had, the server cannot keep up with more than it finished then.
+        let outran =
+            |(users, ceiling): &(u32, f64)| offered > *ceiling && offered * latency.as_secs() <= f64::from(*users);
+        let unsustainable = matches!(trial, Trial::Rate(_)) && self.ceilings.iter().any(outran);
+        let objection = objection(ended, self.heeds_objectives)
+            .or_else(|| unsustainable.then(|| "more than the server can finish".into()));
         let step = Step { passed: objection.is_none(), outcome: objection.unwrap_or_else(|| "passed".into()) };
-        let finding = Finding {
-            passed: step.passed,
-            offered: ended.rate.achieved,
-            throughput: ended.all.throughput.requests,
-            latency: Nanos::from_secs(ended.all.ms.e2e_from_due.map_or(0.0, |stats| stats.mean / 1e3)),
-        };
+        let finding = Finding { passed: step.passed, offered, throughput, latency };
         if self.steps.is_empty() {
             self.latency = finding.latency;
         }
