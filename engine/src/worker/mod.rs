@@ -211,7 +211,7 @@ impl<'a, D: Driver> Worker<'a, D> {
     fn read_events(&mut self, behind: bool) -> io::Result<bool> {
         let (mut handled, mut looked) = (0, false);
         let mut buffer = std::mem::take(&mut self.buffers.read);
-        // What these events set off waits for the rest of them: sends in a row cost the kernel a third less.
+        // What these events set off waits for the rest of them: reads and sends are each cheaper in a row.
         let until = if behind { Nanos::NEVER } else { self.next_due() };
         while handled < EVENTS_PER_TURN && (handled == 0 || self.now < until) {
             match self.driver.next(&mut buffer) {

@@ -10,6 +10,9 @@ const WORTHWHILE_GAIN: f64 = 1.1;
 const FIRST_SHARE_OF_CAPACITY: f64 = 0.975;
 /// A limit this far below one request at a time is none worth finding.
 const LOWEST_SHARE_OF_SERIAL: f64 = 1.0 / 16.0;
+/// Moves before there is a bracket, in multiples of the precision. Powers of two bisect with nothing left over.
+const STRIDES: [i32; 6] = [1, 4, 4, 8, 16, 32];
+const LONGEST_STRIDE: f64 = 4.0;
 const MOST_STEPS: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,27 +98,28 @@ pub fn highest_rate(trials: &mut impl Trials, guess: Option<f64>, precision: f64
         !finding.passed || finding.throughput < EFFICIENT * speeds.serial * f64::from(users)
     };
     // A closed loop shows the capacity without burying the server, and the limit is seldom far from that.
-    let (mut rate, lowest, mut stride) = match guess {
-        Some(rate) => (rate, rate / 1000.0, 1.0),
+    let (mut rate, lowest, strides) = match guess {
+        Some(rate) => (rate, rate / 1000.0, &STRIDES[STRIDES.len() - 2..]),
         None => {
             let Some(Speeds { serial, capacity }) = gauge(trials, 16, busy) else { return Bracket::default() };
-            (capacity * FIRST_SHARE_OF_CAPACITY, serial * LOWEST_SHARE_OF_SERIAL, precision)
+            (capacity * FIRST_SHARE_OF_CAPACITY, serial * LOWEST_SHARE_OF_SERIAL, &STRIDES[..])
         }
     };
     let (mut bracket, mut highest_passed) = (Bracket::default(), 0.0);
+    // Just inside the precision, so that rounding a rate never costs another step.
+    let mut strides = strides.iter().map(|count| (1.0 + 0.97 * precision).powi(*count));
     while trials.count() < MOST_STEPS && (lowest..=loadstone_plan::Rate::HIGHEST).contains(&rate) {
         rate = four_digits(rate);
         let Some(finding) = trials.run(Trial::Rate(rate)) else { break };
         bracket.add(rate, finding, trials.count() - 1);
         highest_passed = if finding.passed { rate } else { highest_passed };
+        let stride = strides.next().unwrap_or(LONGEST_STRIDE).min(LONGEST_STRIDE);
         rate = match bracket.failed {
-            // Just inside the precision, so that one failure there settles it.
-            None => rate * (1.0 + 0.99 * stride),
-            Some(failed) if bracket.passed.is_none() => failed.load / (1.0 + stride),
+            None => rate * stride,
+            Some(failed) if bracket.passed.is_none() => failed.load / stride,
             Some(failed) if failed.load > highest_passed * (1.0 + precision) => (highest_passed * failed.load).sqrt(),
             Some(_) => break,
         };
-        stride = (stride * 4.0).min(3.0);
     }
     bracket
 }

@@ -1,11 +1,13 @@
 //! The probe before the load: which addresses answer, which model they serve and which fields they take.
 
+mod concession;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use loadstone_plan::{Checked, Class, Endpoint, Nanos};
 use loadstone_protocol::request::{Settings, frame};
-use loadstone_protocol::{Api, Expected, Failure, FailureKind};
+use loadstone_protocol::{Expected, Failure, FailureKind};
 use loadstone_results::Record;
 use loadstone_scenarios::Workload;
 use rustls::ClientConfig;
@@ -15,6 +17,7 @@ use crate::fetch::Link;
 use crate::route::Route;
 use crate::sizing::Timings;
 use crate::worker::Limits;
+use concession::{Concession, conceded};
 
 /// A server that accepts the probe sees no more generation requests than this.
 const MOST_ACCEPTED: usize = 2;
@@ -63,51 +66,6 @@ struct Prober<'a> {
     served: Option<Result<Vec<String>, Failure>>,
     sent: u64,
     accepted: usize,
-}
-
-/// A change to a request that a strict server may need.
-#[derive(Clone, Copy, PartialEq)]
-enum Concession {
-    IgnoreEos,
-    LengthField,
-    StreamOptions,
-}
-
-impl Concession {
-    const ALL: [Concession; 3] = [Concession::IgnoreEos, Concession::LengthField, Concession::StreamOptions];
-
-    /// The field that goes, if the request has it and the user did not ask for it.
-    fn field(self, settings: &Settings) -> Option<&'static str> {
-        let (field, present) = match self {
-            Concession::IgnoreEos => ("ignore_eos", settings.fields().contains_key("ignore_eos")),
-            Concession::StreamOptions => ("stream_options", settings.fields().contains_key("stream_options")),
-            Concession::LengthField => {
-                ("max_tokens", settings.length_field.is_none() && matches!(settings.api, Api::Chat | Api::Completions))
-            }
-        };
-        (present && !settings.extra.contains_key(field)).then_some(field)
-    }
-
-    fn made(self, mut settings: Settings) -> Settings {
-        match self {
-            Concession::IgnoreEos => settings.ignore_eos = false,
-            Concession::LengthField => settings.length_field = Some("max_completion_tokens".into()),
-            Concession::StreamOptions => settings.include_usage = false,
-        }
-        settings
-    }
-
-    fn note(self) -> &'static str {
-        match self {
-            Concession::IgnoreEos => {
-                "The server refuses ignore_eos, so it is left out and replies may be shorter than asked."
-            }
-            Concession::LengthField => "The server refuses max_tokens, so max_completion_tokens is sent instead.",
-            Concession::StreamOptions => {
-                "The server refuses stream_options, so it is left out and streams may come without usage."
-            }
-        }
-    }
 }
 
 /// What one class's probe showed.
@@ -410,11 +368,6 @@ impl Prober<'_> {
             passing: !lasting,
         }
     }
-}
-
-fn conceded(settings: &Settings, concessions: &[Concession]) -> Settings {
-    let possible = concessions.iter().filter(|concession| concession.field(settings).is_some());
-    possible.fold(settings.clone(), |settings, concession| concession.made(settings))
 }
 
 /// Whether what the probe showed of one class holds for the other.
