@@ -77,6 +77,10 @@ impl Driver for Epoll {
         Ok(taken)
     }
 
+    fn rehearse(&mut self) {
+        self.sockets.rehearse();
+    }
+
     fn close(&mut self, slot: usize) {
         self.sockets.remove(slot);
     }

@@ -49,6 +49,10 @@ pub trait Driver {
 
     fn close(&mut self, slot: usize);
 
+    /// Goes through the motions of a send, with nothing leaving the process. After a sleep the kernel's send
+    /// path has dropped out of the caches, and the first send takes tens of microseconds longer.
+    fn rehearse(&mut self);
+
     /// Gathers a bounded batch of events, sleeping up to `sleep` for the first. Returns whether the batch is
     /// all that there was. To be called once [`Driver::next`] has run dry.
     fn look(&mut self, sleep: Option<Nanos>) -> io::Result<bool>;

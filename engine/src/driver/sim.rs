@@ -12,6 +12,7 @@ use super::{Driver, Event};
 
 /// What a look costs, so that a spinning worker gets somewhere.
 const LOOK: Nanos = Nanos::micros(1);
+const REHEARSAL: Nanos = Nanos::micros(50);
 
 /// A request as the server got it.
 pub struct Request {
@@ -153,6 +154,10 @@ impl Driver for Sim<'_> {
         self.serve(slot);
         self.advance(self.now + self.world.send_cost);
         Ok(taken)
+    }
+
+    fn rehearse(&mut self) {
+        self.advance(self.now + REHEARSAL);
     }
 
     fn close(&mut self, slot: usize) {

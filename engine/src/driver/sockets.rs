@@ -1,7 +1,7 @@
 //! The sockets of a worker, and all that is done to them in the same way under either driver.
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::io::{self, Read};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub struct Sockets {
     opened: u64,
     clock: Clock,
     stamps: StampMap,
+    /// Connected to itself. `None` where there is no loopback.
+    mirror: Option<Socket>,
 }
 
 /// A socket with the options that load needs, bound to `source` if there is one.
@@ -58,6 +60,16 @@ fn set_if_supported(socket: &Socket, level: libc::c_int, name: libc::c_int, valu
     unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), size_of::<u32>() as _) };
 }
 
+/// TCP lets a socket connect to its own address, which needs no listening port.
+fn mirror() -> io::Result<Socket> {
+    let anywhere = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    let socket = new_socket(anywhere, None)?;
+    socket.bind(&anywhere.into())?;
+    socket.connect_timeout(&socket.local_addr()?, Duration::from_millis(10))?;
+    socket.set_nonblocking(true)?;
+    Ok(socket)
+}
+
 /// A `recvmsg` header that asks for a stamp, and has no buffers yet.
 pub fn blank_message() -> libc::msghdr {
     // SAFETY: `msghdr` holds only integers and raw pointers, for which zero is valid.
@@ -68,7 +80,7 @@ pub fn blank_message() -> libc::msghdr {
 
 impl Sockets {
     pub fn new(clock: Clock) -> Sockets {
-        Sockets { slots: Vec::new(), opened: 0, stamps: StampMap::new(clock.offset()), clock }
+        Sockets { slots: Vec::new(), opened: 0, stamps: StampMap::new(clock.offset()), mirror: mirror().ok(), clock }
     }
 
     #[inline]
@@ -113,6 +125,13 @@ impl Sockets {
         };
         let watch = taken < bytes.len() && !std::mem::replace(&mut entry.wants_room, true);
         Ok((taken, watch.then_some(entry)))
+    }
+
+    pub fn rehearse(&mut self) {
+        let mut bytes = [0; 1024];
+        if let Some(mirror) = &mut self.mirror {
+            mirror.send_with_flags(&bytes, libc::MSG_NOSIGNAL).and_then(|_| mirror.read(&mut bytes)).ok();
+        }
     }
 
     /// To be called before the stamps of a batch are read.

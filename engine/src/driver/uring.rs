@@ -124,6 +124,10 @@ impl Driver for Uring {
         Ok(taken)
     }
 
+    fn rehearse(&mut self) {
+        self.sockets.rehearse();
+    }
+
     fn close(&mut self, slot: usize) {
         let Some(entry) = self.sockets.remove(slot) else { return };
         // An operation in flight keeps the socket open, whatever happens to its descriptor.

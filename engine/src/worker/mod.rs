@@ -260,7 +260,12 @@ impl<'a, D: Driver> Worker<'a, D> {
         };
         self.now = self.driver.now();
         match self.pacer.wake_time(self.now, self.next_due(), self.now + longest) {
-            None => Ok(()),
+            None => {
+                if self.pacer.should_rehearse(self.now, self.next_due()) {
+                    self.driver.rehearse();
+                }
+                Ok(())
+            }
             wake => self.look(wake),
         }
     }

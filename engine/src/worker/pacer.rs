@@ -1,5 +1,7 @@
 //! Decides between sleeping and spinning: asleep a worker costs nothing, but wakes late.
 
+use std::ops::Range;
+
 use loadstone_plan::Nanos;
 
 /// The stretch before a due time that is spun. It is longer after a long gap, as a core wakes more slowly
@@ -9,6 +11,8 @@ const LONGEST_SPIN: Nanos = Nanos::micros(450);
 const SPUN_SHARE_OF_GAP: i64 = 16;
 /// While events come closer together than this, waking for each would cost more than spinning between them.
 const BRISK: Nanos = Nanos::micros(50);
+const COLD_AFTER: Nanos = Nanos::millis(1);
+const REHEARSAL_LEAD: Range<Nanos> = Nanos::micros(80)..Nanos::micros(150);
 /// Well within a quota's period, so that credit saved in one cannot overdraw the next.
 const MOST_CREDIT: Nanos = Nanos::millis(2);
 
@@ -18,13 +22,22 @@ pub struct Pacer {
     credit: Nanos,
     accounted_until: Nanos,
     last_send: Nanos,
+    last_rehearsal: Nanos,
     last_event: Nanos,
     brisk: bool,
 }
 
 impl Pacer {
     pub fn new(cpu_share: Option<f64>, now: Nanos) -> Pacer {
-        Pacer { cpu_share, credit: Nanos::ZERO, accounted_until: now, last_send: now, last_event: now, brisk: false }
+        Pacer {
+            cpu_share,
+            credit: Nanos::ZERO,
+            accounted_until: now,
+            last_send: now,
+            last_rehearsal: now,
+            last_event: now,
+            brisk: false,
+        }
     }
 
     #[inline]
@@ -47,6 +60,15 @@ impl Pacer {
         let spin = ((due - self.last_send) / SPUN_SHARE_OF_GAP).clamp(SHORTEST_SPIN, LONGEST_SPIN);
         let expecting_event = self.brisk && now - self.last_event < BRISK;
         Some((due - spin).min(latest)).filter(|wake| *wake > now && !expecting_event)
+    }
+
+    /// True once before each send that follows a long gap, when it is near but not too near.
+    #[inline]
+    pub fn should_rehearse(&mut self, now: Nanos, due: Nanos) -> bool {
+        let is_time =
+            REHEARSAL_LEAD.contains(&(due - now)) && now - self.last_send.max(self.last_rehearsal) > COLD_AFTER;
+        self.last_rehearsal = if is_time { now } else { self.last_rehearsal };
+        is_time
     }
 
     pub fn woke(&mut self, now: Nanos) {

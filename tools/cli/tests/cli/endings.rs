@@ -65,7 +65,8 @@ fn report_rebuilds_a_partial_result_after_sigkill() {
 #[test]
 fn a_file_that_cannot_grow_ends_the_run_with_exit_1_and_report_keeps_what_was_written() {
     let mock = Mock::start("");
-    let ended = small_run(&mock.url, &format!("--concurrency 8 {ENDLESS}")).after("ulimit -f 200").exits(1);
+    // At this rate the limit holds several batches of records, however fast the machine is.
+    let ended = small_run(&mock.url, &format!("--rate 500 {ENDLESS}")).after("ulimit -f 200").exits(1);
     let rebuilt = ended.says("requests.arrows").says("loadstone report").then("report out").exits(0);
     assert_eq!(rebuilt.summary().verdict, Verdict::Partial);
     assert_eq!(rebuilt.stage().all.requests.succeeded, rebuilt.records().len() as u64);
