@@ -54,18 +54,22 @@ impl Intervals {
         let mut sections: Vec<Vec<f64>> = split(series, SECTIONS).map(<[f64]>::to_vec).collect();
         let mean = |section: &[f64]| section.iter().sum::<f64>() / section.len() as f64;
         let means: Vec<f64> = sections.iter().map(|section| mean(section)).collect();
+        let interval = |rank: f64, whole: f64, sections: &mut dyn ExactSizeIterator<Item = f64>| {
+            // With few samples beyond a percentile the sections are skewed, and Student's t alone is too short.
+            let stretch = 1.0 + (independent_samples as f64 * (1.0 - rank / 100.0)).sqrt().recip();
+            let [low, high] = around(whole, whole, sections).filter(|_| supports(independent_samples, rank))?;
+            Some([low, high].map(|end| if end == whole { end } else { whole * (end / whole).powf(stretch) }))
+        };
         let mut at = |rank: f64, whole: f64| {
             let percentile = |section: &mut Vec<f64>| {
                 let place = place_of(rank, section.len() as u64) as usize - 1;
                 *section.select_nth_unstable_by(place, f64::total_cmp).1
             };
-            supports(independent_samples, rank)
-                .then(|| around(whole, whole, sections.iter_mut().map(percentile)))
-                .flatten()
+            interval(rank, whole, &mut sections.iter_mut().map(percentile))
         };
         Intervals {
             independent_samples,
-            mean: around(stats.mean, stats.mean, means.into_iter()).filter(|_| supports(independent_samples, 50.0)),
+            mean: interval(50.0, stats.mean, &mut means.into_iter()),
             p50: at(50.0, stats.p50),
             p90: at(90.0, stats.p90),
             p95: at(95.0, stats.p95),
