@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use loadstone_engine::{Live, Observer, Run};
 use loadstone_plan::{Load, Nanos, Shape, Stage};
-use loadstone_results::summary::{StageSummary, Step};
+use loadstone_results::summary::{StageSummary, Stats, Step};
 use loadstone_results::telemetry::Reading;
 use loadstone_results::{Stop, Verdict};
 
@@ -125,7 +125,7 @@ impl Trials for Steps<'_> {
         }
         self.console.clear();
         warn(&format!("Step {} ({}): {}", self.steps.len() + 1, ended.label, step.outcome));
-        self.client_limited.push(ended.verdict == Verdict::ClientLimited);
+        self.client_limited.push(was_ours(ended));
         self.steps.push(step);
         (ended.stopped_by != Stop::Interrupted).then_some(finding)
     }
@@ -137,6 +137,14 @@ impl Trials for Steps<'_> {
     fn most_users(&self) -> u32 {
         self.run.most_users()
     }
+}
+
+/// Whether the client's own trouble was large enough to explain a failure. A hiccup beside a long queue is not.
+fn was_ours(stage: &StageSummary) -> bool {
+    let p99 = |stats: Option<Stats>| stats.map_or(0.0, |stats| stats.p99);
+    let ours = p99(stage.client.lateness_ms).max(p99(stage.client.wait_ms)).max(p99(stage.client.stamp_uncertainty_ms));
+    let waited = p99(stage.all.ms.ttft_from_due.or(stage.all.ms.e2e_from_due));
+    stage.verdict == Verdict::ClientLimited && (stage.all.requests.unsent > 0 || ours > waited / 4.0)
 }
 
 /// Why a step does not pass. Lateness of ours is none: objectives count from the due time, so it can only hurt.
