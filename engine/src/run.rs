@@ -165,10 +165,6 @@ impl Run {
         })
     }
 
-    pub fn info(&self) -> &RunInfo {
-        self.recorder.ledger().run()
-    }
-
     /// The most users that a closed loop can have here, with room to spare.
     pub fn most_users(&self) -> u32 {
         (self.machine.descriptors.min(self.machine.ports * self.routes.len() as u64) * 3 / 4).max(1) as u32
